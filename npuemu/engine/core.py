@@ -1,0 +1,170 @@
+"""One core running one block. Its scalar unit is a greenlet that runs ahead of the pipes on its own clock."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from greenlet import greenlet
+from simpy import Event, Timeout
+
+from npuemu.checks.deadlock import Standstill
+from npuemu.engine.pipe import FlagState, PipeUnit
+from npuemu.isa.hardware import PIPES, Pipe, Space
+from npuemu.isa.instruction import Flag, Instruction, Kind
+from npuemu.isa.memory import Memory
+from npuemu.isa.scalar import ScalarAccess
+from npuemu.timing.scalar import ScalarCosts
+from npuemu.trace.record import CoreRun
+
+if TYPE_CHECKING:
+    from npuemu.engine.simulation import Simulation
+
+_S = Pipe.S
+_RUN_AHEAD = 256
+"""Instructions that the scalar unit may issue before it lets SimPy catch up, which bounds pending events."""
+
+
+class Core:
+    """A kernel body drives its core through `issue`, and by adding the time of scalar work to `clock`."""
+
+    def __init__(self, simulation: "Simulation", run: CoreRun, sub_block: int, memories: dict[Space, Memory]) -> None:
+        chip = simulation.chip
+        self.simulation = simulation
+        self.run = run
+        self.sub_block = sub_block
+        self.memories = memories
+        self.clock = run.start
+        self.finished = Event(simulation.env)
+
+        self.env = simulation.env
+        self.costs = simulation.costs
+        self.shared = simulation.shared
+        self.values = simulation.values
+        self.announce = simulation.announcer(run)
+        self.issue_cycles = chip.issue_cycles
+        self.flag_cycles = chip.flag_cycles
+        self.arithmetic_cycles = chip.arithmetic_cycles
+
+        self.flags: defaultdict[Flag, FlagState] = defaultdict(FlagState)
+        self._scalar = PipeUnit(self, _S, 0, run.start)
+        self.pipes = {
+            pipe: PipeUnit(self, pipe, chip.queue_depth[pipe.name.lower()], run.start) for pipe in PIPES[run.kind][1:]
+        }
+        self._scalar_costs = ScalarCosts(chip)
+        self._waited = 0.0
+        self._credit = _RUN_AHEAD
+        self._ready: Callable[[], object] | None = None
+        self._held_at: Instruction | None = None
+        self._body = greenlet(self._main)
+        self._hub = greenlet.getcurrent()
+        self.at(run.start, self._resume)
+
+    # What the kernel body calls, in the core's greenlet.
+
+    def issue(self, instruction: Instruction) -> None:
+        """Hand an instruction to its pipe. One for the scalar pipe has run by the time this returns."""
+        self.clock += self.issue_cycles
+        if instruction.pipe is _S:
+            self._run_scalar(instruction)
+        else:
+            pipe = self.pipes[instruction.pipe]
+            if not pipe.vacancies:
+                self._wait_until(pipe.vacancies.__len__, instruction)
+            vacant = pipe.vacancies.popleft()
+            if vacant > self.clock:
+                instruction.stalled = vacant - self.clock
+                self._stall(vacant)
+            instruction.issued = self.clock
+            pipe.queue.append(instruction)
+            if not pipe.held:
+                pipe.advance()
+        self._credit -= 1
+        if not self._credit:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Let everything on the chip happen that is due before the scalar unit's clock."""
+        self._credit = _RUN_AHEAD
+        self.at(self.clock, self._resume)
+        self._hub.switch()
+
+    def _run_scalar(self, instruction: Instruction) -> None:
+        instruction.issued = instruction.start = self.clock
+        if isinstance(instruction, ScalarAccess):
+            self.catch_up()
+            self.values.apply(instruction)
+            self.clock += self._scalar_costs.of(instruction)
+        elif instruction.kind is Kind.BARRIER:
+            self._drain(instruction)
+        else:
+            scalar = self._scalar
+            scalar.queue.append(instruction)
+            scalar.advance()
+            if scalar.queue:
+                self._wait_until(lambda: not scalar.queue, instruction)
+            self._stall(instruction.end)
+            return
+        instruction.end = self.clock
+        self.announce(instruction)
+
+    def _drain(self, barrier: Instruction | None) -> None:
+        pipes = self.pipes.values()
+        self._wait_until(lambda: not any(pipe.queue for pipe in pipes), barrier)
+        self._stall(max(max(pipe.done, pipe.free) for pipe in pipes))
+
+    def _wait_until(self, ready: Callable[[], object], instruction: Instruction | None) -> None:
+        if not ready():
+            self._ready, self._held_at = ready, instruction
+            self._hub.switch()
+            self._ready = self._held_at = None
+
+    def _stall(self, until: float) -> None:
+        if until > self.clock:
+            self._waited += until - self.clock
+            self.clock = until
+
+    def _main(self) -> None:
+        self.simulation.kernel.run_on(self)
+        self._drain(None)
+        self.catch_up()
+        self.close()
+        self.finished.succeed()
+
+    # What the pipes and the simulation call.
+
+    def at(self, time: float, callback: Callable[[Any], None], value: object = None) -> None:
+        delay = time - self.env.now
+        Timeout(self.env, delay if delay > 0 else 0, value).callbacks.append(callback)
+
+    def land(self, event: Event) -> None:
+        """Apply the effect of an instruction that is now complete."""
+        work: Any = event.value
+        try:
+            self.values.apply(work)
+        except BaseException:
+            self.simulation.culprit = self.run, work.site
+            raise
+
+    def resume_if_ready(self) -> None:
+        if self._ready is not None and self._ready():
+            self._body.switch()
+
+    def _resume(self, _: Event) -> None:
+        self._body.switch()
+
+    def close(self) -> None:
+        """Complete the record of this run, whether or not the body has ended."""
+        run, pipes = self.run, self.pipes.values()
+        run.end = max(self.clock, *(max(pipe.done, pipe.free) for pipe in pipes))
+        run.busy = {_S: self.clock - run.start - self._waited} | {pipe.pipe: pipe.busy for pipe in pipes}
+
+    def abandon(self) -> None:
+        """Unwind a body that will never be resumed."""
+        if self._body:
+            self._body.throw()
+
+    def standstill(self) -> Standstill:
+        queues = {_S: [self._held_at] if self._held_at else []}
+        queues |= {name: list(pipe.queue) for name, pipe in self.pipes.items()}
+        sets = {flag: state.sets for flag, state in self.flags.items()}
+        return Standstill(self.run, queues, sets, [up for state in self.flags.values() for up in state.raised])

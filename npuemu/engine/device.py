@@ -1,0 +1,178 @@
+"""An emulated chip with its settings, on which kernels are launched."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Literal, Self, get_args
+
+from npuemu.checks.findings import Check
+from npuemu.chips import DEFAULT_CHIP, Chip, load_chip, with_figures
+from npuemu.engine.host import AddressSpace
+from npuemu.engine.launch import KernelError, Launch
+from npuemu.engine.simulation import Kernel, Simulation
+from npuemu.engine.values import Computed, Followed, Skipped, ValueNeeded, private_copies
+from npuemu.errors import UnsupportedError, UsageError
+from npuemu.isa.memory import GlobalMemory
+from npuemu.timing.l2 import L2
+
+MAX_BLOCKS = 65535
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Settings that win over those of every Device made while they are in force."""
+
+    chip: Chip | None = None
+    figures: Mapping[str, object] = field(default_factory=dict)
+    timing_only: bool | None = None
+    check: Check | None = None
+    l2: Literal["cold", "keep"] | None = None
+    on_launch: Callable[[Launch], None] | None = None
+
+
+class Device:
+    """A chip to launch kernels on, made current by `with`.
+
+    `timing_only` leaves the arrays untouched. `check` is "off" (fatal findings only), "default" or "strict"
+    (warnings are errors). `l2` is "cold" (emptied before each launch) or "keep".
+    """
+
+    def __init__(
+        self,
+        chip: str | os.PathLike[str] | Chip = DEFAULT_CHIP,
+        timing_only: bool = False,
+        check: Check = "default",
+        l2: Literal["cold", "keep"] = "cold",
+    ) -> None:
+        for name, value, allowed in (
+            ("timing_only", timing_only, (False, True)),
+            ("check", check, get_args(Check)),
+            ("l2", l2, ("cold", "keep")),
+        ):
+            if value not in allowed:
+                raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+        forced = _ambient.overrides
+        self.chip = with_figures(forced.chip or load_chip(chip), forced.figures, "set for this run")
+        self.timing_only = bool(forced.timing_only or timing_only)
+        self.check = forced.check or check
+        self.l2 = forced.l2 or l2
+        self.launches: list[Launch] = []
+        self._on_launch = forced.on_launch
+        self._gm = AddressSpace()
+        self._cache = L2(self.chip.l2_mib * 2**20)
+
+    def __enter__(self) -> Self:
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def __repr__(self) -> str:
+        return f"Device({self.chip.name!r}, timing_only={self.timing_only}, check={self.check!r}, l2={self.l2!r})"
+
+    def _launch(self, kernel: Kernel) -> Launch:
+        self._admit(kernel)
+        if self.l2 == "cold":
+            self._cache = L2(self.chip.l2_mib * 2**20)
+        arguments = {name: self._gm.memory(name, array) for name, array in kernel.arrays.items()}
+        if self.timing_only:
+            simulation = self._time(kernel, arguments)
+        else:
+            simulation = Simulation(kernel, self.chip, arguments, Computed(), self._cache, self.check)
+            simulation.run()
+
+        findings, trace = simulation.findings.collected(), simulation.recorder.trace()
+        launch = Launch(kernel.name, self.chip, kernel.blocks, self.timing_only, findings, trace)
+        if self is _ambient.default:
+            self.launches.clear()
+        self.launches.append(launch)
+        if self._on_launch:
+            self._on_launch(launch)
+        if simulation.exception:
+            raise simulation.exception
+        if launch.errors:
+            raise KernelError(launch)
+        return launch
+
+    def _time(self, kernel: Kernel, arguments: Mapping[str, GlobalMemory]) -> Simulation:
+        """Run without effects or, if the kernel turns out to need values, with effects on private copies."""
+        cache, unknown = self._cache.copy(), self._gm.unknown.copy()
+        first = Simulation(kernel, self.chip, arguments, Skipped(self._gm.unknown), self._cache, self.check)
+        with suppress(ValueNeeded):
+            first.run()
+            return first
+        self._cache = cache
+        values = Followed(unknown, self._gm.unknown)
+        second = Simulation(kernel, self.chip, private_copies(arguments), values, cache, self.check)
+        second.findings.report(
+            "note",
+            "values-needed",
+            "control or an address depends on computed data, so this timing-only launch ran again with values",
+            "none is needed: the arrays are untouched and the time is that of a full run",
+            [(first.culprit[1], "")] if first.culprit else [],
+        )
+        try:
+            second.run()
+        except ValueNeeded:
+            second.fail(
+                UnsupportedError(
+                    "control or an address depends on bytes that an earlier timing-only launch did not "
+                    "compute; run these launches with values"
+                )
+            )
+        return second
+
+    def _admit(self, kernel: Kernel) -> None:
+        chip = self.chip
+        if not 1 <= kernel.blocks <= MAX_BLOCKS:
+            raise UsageError(
+                f"`{kernel.name}` was launched with {kernel.blocks} blocks; a launch takes 1 to {MAX_BLOCKS}. "
+                "For more work than that, launch one block for each core and loop within it"
+            )
+        if kernel.mix.vector > chip.vector_cores:
+            raise UsageError(f"a block of `{kernel.name}` needs more vector cores than {chip.name} has")
+        needed = sum({id(array.owner): array.whole_size for array in kernel.arrays.values()}.values()) / 2**30
+        if needed > chip.hbm_gib:
+            raise UsageError(
+                f"the arrays of `{kernel.name}` take {needed:.3g} GiB, and {chip.name} has {chip.hbm_gib:g} GiB"
+            )
+
+
+@dataclass
+class _Ambient:
+    overrides: Overrides = field(default_factory=Overrides)
+    default: Device | None = None
+
+
+_ambient = _Ambient()
+_entered: ContextVar[tuple[Device, ...]] = ContextVar("devices", default=())
+
+
+def current_device() -> Device:
+    """The Device of the innermost `with`, or else the default one, which keeps only its latest launch."""
+    if entered := _entered.get():
+        return entered[-1]
+    if _ambient.default is None:
+        _ambient.default = Device()
+    return _ambient.default
+
+
+def set_default_chip(chip: str) -> None:
+    _ambient.default = Device(chip)
+
+
+def launch(kernel: Kernel) -> Launch:
+    return current_device()._launch(kernel)
+
+
+@contextmanager
+def overriding(overrides: Overrides) -> Iterator[None]:
+    before = _ambient.overrides, _ambient.default
+    _ambient.overrides, _ambient.default = overrides, None
+    try:
+        yield
+    finally:
+        _ambient.overrides, _ambient.default = before

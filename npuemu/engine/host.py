@@ -1,0 +1,116 @@
+"""Host arrays, and their places in the device's GM."""
+
+import operator
+import sys
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from npuemu.errors import UsageError
+from npuemu.isa.dtypes import DataType
+from npuemu.isa.hardware import round_up
+from npuemu.isa.memory import POISON, Array, GlobalMemory
+from npuemu.isa.ranges import Ranges
+
+ALIGNMENT = 512
+ELEMENT_TYPES = [
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
+
+
+class Workspace(np.ndarray[Any, np.dtype[np.uint8]]):
+    """Scratch GM: its bytes start unwritten, and it is never an output."""
+
+
+def workspace(nbytes: int) -> Array:
+    """Scratch GM for a kernel, as a uint8 array; `.view(dtype)` gives it another element type."""
+    try:
+        size = operator.index(nbytes)
+    except TypeError:
+        size = -1
+    if size < 0:
+        raise UsageError(f"the size of a workspace is a whole number of bytes, not {nbytes!r}")
+    scratch = Workspace((size,), np.uint8)
+    scratch[...] = POISON
+    return scratch
+
+
+class HostArray(NamedTuple):
+    """An argument's bytes, `offset` bytes into the `whole_size` bytes that `owner` holds."""
+
+    dtype: DataType
+    data: Array
+    owner: Any
+    offset: int
+    whole_size: int
+
+
+def host_array(name: str, value: Any) -> HostArray | None:
+    """A NumPy array or a torch tensor as a kernel sees it, or None for anything else."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        if value.device.type != "cpu":
+            raise UsageError(f"`{name}` is on the device '{value.device}'; pass a CPU tensor")
+        dtype = _element_type(name, str(value.dtype).removeprefix("torch."))
+        if not value.is_contiguous():
+            raise UsageError(f"`{name}` is not contiguous; pass {name}.contiguous()")
+        storage = value.untyped_storage()
+        data = value.detach().reshape(-1).view(torch.uint8).numpy()
+        return HostArray(dtype, data, storage, value.storage_offset() * dtype.size, storage.nbytes())
+    if not isinstance(value, np.ndarray):
+        return None
+    dtype = _element_type(name, value.dtype.name)
+    if not value.dtype.isnative:
+        raise UsageError(f"`{name}` has the wrong byte order; pass {name}.astype(np.{dtype})")
+    if not value.flags.c_contiguous:
+        raise UsageError(
+            f"`{name}` is not contiguous in C order, and a kernel sees flat memory; "
+            f"pass np.ascontiguousarray({name}), and read any results from that copy"
+        )
+    owner = value
+    while isinstance(owner.base, np.ndarray) and owner.base.flags.forc:
+        owner = owner.base
+    data = np.asarray(value).reshape(-1).view(np.uint8)
+    offset = value.ctypes.data - owner.ctypes.data if value.size else 0
+    return HostArray(dtype, data, owner, offset, owner.nbytes)
+
+
+def _element_type(name: str, dtype: str) -> DataType:
+    if dtype not in ELEMENT_TYPES:
+        raise UsageError(f"`{name}` has elements of type {dtype}; kernels take {', '.join(ELEMENT_TYPES)}")
+    return DataType(dtype)
+
+
+class AddressSpace:
+    """Gives each base array a GM address in order of first use, so that host pointers never affect timing."""
+
+    def __init__(self) -> None:
+        self.unknown = Ranges()
+        """Bytes that timing-only launches would have written, and whose host values are therefore wrong."""
+        self._next = 0
+        self._placed: dict[int, tuple[int, weakref.ref[Any]]] = {}
+
+    def memory(self, name: str, array: HostArray) -> GlobalMemory:
+        key, placed, unknown = id(array.owner), self._placed, self.unknown
+        if key not in placed:
+            start = self._next
+            self._next = end = start + round_up(array.whole_size + 1, ALIGNMENT)
+
+            def forget(_: object) -> None:
+                del placed[key]
+                unknown.discard(start, end)
+
+            placed[key] = start, weakref.ref(array.owner, forget)
+        address = placed[key][0]
+        return GlobalMemory(name, array.data, address + array.offset, address)

@@ -1,0 +1,106 @@
+"""One pipe of one core, and the flags between pipes.
+
+A pipe works out its times as far ahead as it can, by arithmetic. It needs a SimPy event only where order
+across the chip matters: when a copy reaches GM, and when an effect lands.
+"""
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from simpy import Event
+
+from npuemu.isa.hardware import Pipe
+from npuemu.isa.instruction import Instruction, Kind, SetFlag
+
+if TYPE_CHECKING:
+    from npuemu.engine.core import Core
+
+_WORK, _SET, _WAIT = Kind.WORK, Kind.SET, Kind.WAIT
+_IN_ORDER = 2**-10
+"""Instructions of one pipe complete at least this many cycles apart, so that rounding cannot swap them."""
+
+
+class FlagState:
+    """The sets of one flag that no wait has yet consumed, and the pipe that waits for the next."""
+
+    __slots__ = ("raised", "sets", "waiter")
+
+    def __init__(self) -> None:
+        self.raised: deque[SetFlag] = deque()
+        self.sets = 0
+        self.waiter: PipeUnit | None = None
+
+
+class PipeUnit:
+    """Starts its instructions in order, and may start one before the last is complete."""
+
+    def __init__(self, core: "Core", pipe: Pipe, depth: int, now: float) -> None:
+        self.core = core
+        self.pipe = pipe
+        self.queue: deque[Instruction] = deque()
+        self.vacancies = deque([now] * depth)
+        """When each free place in the issue queue became free."""
+        self.held = False
+        """Whether the head of the queue waits for a flag or for its turn at GM."""
+        self.free = now
+        """When the next instruction may start."""
+        self.done = now
+        """When all started work is complete."""
+        self.busy = 0.0
+
+    def advance(self) -> None:
+        """Run queued instructions until there are none, or one has to wait."""
+        queue, core = self.queue, self.core
+        self.held = True
+        while queue:
+            head = queue[0]
+            head.start = start = head.issued if head.issued > self.free else self.free
+            kind = head.kind
+            if kind is _WORK:
+                if head.gm is not None:
+                    core.at(start, self._reach_gm)
+                    return
+                self._work(head, *core.costs.of(head))
+                continue
+            if kind is _WAIT:
+                flag = core.flags[head.flag]
+                if not flag.raised:
+                    flag.waiter = self
+                    return
+                head.cause = cause = flag.raised.popleft()
+                arrival = cause.end + core.flag_cycles
+                head.end = self.free = arrival if arrival > start else start
+            else:
+                head.end = self.done if self.done > start else start
+                self.free = start if kind is _SET else head.end
+            queue.popleft()
+            self.vacancies.append(self.free)
+            core.announce(head)
+            if isinstance(head, SetFlag):
+                flag = core.flags[head.flag]
+                flag.raised.append(head)
+                flag.sets += 1
+                if (waiter := flag.waiter) is not None:
+                    flag.waiter = None
+                    waiter.advance()
+        self.held = False
+
+    def _reach_gm(self, _: Event) -> None:
+        head, core = self.queue[0], self.core
+        self._work(head, *core.shared.serve(head, head.start))
+        if not core.values.runs_effects:
+            core.values.apply(head)
+        self.advance()
+        core.resume_if_ready()
+
+    def _work(self, work: Instruction, occupancy: float, latency: float) -> None:
+        core, start = self.core, work.start
+        self.free = start + occupancy
+        work.end = end = max(self.free + latency, self.done + _IN_ORDER)
+        self.busy += end - (self.done if self.done > start else start)
+        self.done = end
+        self.queue.popleft()
+        self.vacancies.append(start)
+        core.announce(work)
+        if core.values.runs_effects:
+            core.at(end, core.land, work)

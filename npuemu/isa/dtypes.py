@@ -1,0 +1,85 @@
+"""Element types."""
+
+import re
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from npuemu.errors import UsageError
+
+
+class DataType:
+    """An element type. There is one object for each name, so types may be compared with `is`."""
+
+    _named: ClassVar[dict[str, "DataType"]] = {}
+
+    name: str
+    kind: str
+    bitwidth: int
+    size: int
+    low: int
+    high: int
+    """For an integer type, its least and greatest value."""
+
+    def __new__(cls, name: str) -> "DataType":
+        if name not in cls._named:
+            parts = re.fullmatch(r"(int|uint)(1|8|16|32|64)|(float)(16|32|64)|void", str(name))
+            if parts is None:
+                raise UsageError(f"there is no data type {name!r}")
+            self = cls._named[name] = super().__new__(cls)
+            self.name = name
+            self.kind = parts[1] or parts[3] or "void"
+            self.bitwidth = int(parts[2] or parts[4] or 0)
+            self.size = self.bitwidth // 8
+            self.low = -(1 << self.bitwidth - 1) if self.kind == "int" and self.bitwidth > 1 else 0
+            self.high = self.low + (1 << self.bitwidth) - 1
+        return cls._named[name]
+
+    def __reduce__(self) -> tuple[type["DataType"], tuple[str]]:
+        return DataType, (self.name,)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype(self.name)
+
+    def sizeof(self) -> int:
+        if not self.size:
+            raise UsageError(f"{self} has no size in bytes")
+        return self.size
+
+    def is_signed(self) -> bool:
+        return self.kind == "int"
+
+    def is_unsigned(self) -> bool:
+        return self.kind == "uint"
+
+    def is_int(self) -> bool:
+        return self.kind in ("int", "uint")
+
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    def is_numeric(self) -> bool:
+        return self.kind != "void"
+
+    def is_void(self) -> bool:
+        return self.kind == "void"
+
+
+void = DataType("void")
+int1 = DataType("int1")
+int8 = DataType("int8")
+int16 = DataType("int16")
+int32 = DataType("int32")
+int64 = DataType("int64")
+uint8 = DataType("uint8")
+uint16 = DataType("uint16")
+uint32 = DataType("uint32")
+uint64 = DataType("uint64")
+float16 = DataType("float16")
+float32 = DataType("float32")
+float64 = DataType("float64")

@@ -1,0 +1,110 @@
+"""Footprints: the bytes that an instruction reads or writes, as strided ranges."""
+
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from npuemu.isa.hardware import BLOCK
+from npuemu.isa.memory import POISON, Array, Tensor
+
+Dims: TypeAlias = tuple[tuple[int, int], ...]
+"""Pairs of a count and a start-to-start stride in bytes, outermost first."""
+
+BYTE = np.dtype(np.uint8)
+
+
+class Span:
+    """Bursts of `length` bytes, the first `offset` bytes into `tensor`, repeated along `dims`.
+
+    Counts are positive and strides are not negative. Bursts that touch are joined, so a span without
+    `dims` is contiguous. `start` and `end` bound it within its memory.
+    """
+
+    __slots__ = ("dims", "end", "length", "memory", "start", "tensor")
+
+    def __init__(self, tensor: Tensor, length: int, dims: Dims = (), offset: int = 0) -> None:
+        self.tensor = tensor
+        self.memory = tensor.memory
+        self.start = tensor.address + offset
+        reach = length
+        if dims:
+            length, dims, reach = _joined(length, dims)
+        self.length = length
+        self.dims = dims
+        self.end = self.start + reach
+
+    @property
+    def bursts(self) -> int:
+        bursts = 1
+        for count, _ in self.dims:
+            bursts *= count
+        return bursts
+
+    @property
+    def nbytes(self) -> int:
+        return self.length * self.bursts if self.dims else self.length
+
+    @property
+    def spans(self) -> tuple["Span", ...]:
+        return (self,)
+
+    def blocks(self) -> int:
+        """A bit for each 32-byte block of an on-chip memory that the span touches."""
+        return _blocks(self.start, self.length, self.dims)
+
+    def read(self, dtype: np.dtype[Any] = BYTE) -> Array:
+        """The elements in order, possibly as a view of the memory. Bytes beyond the memory are poison."""
+        if self.start < 0 or self.end > self.memory.size:
+            places, inside = self._clipped()
+            data = np.full(places.size, POISON, np.uint8)
+            data[inside] = self.memory.bytes[places[inside]]
+            return data.view(dtype)
+        if self.dims:
+            return self._strided(dtype).reshape(-1)
+        return self.memory.bytes[self.start : self.end].view(dtype)
+
+    def write(self, values: Array, dtype: np.dtype[Any] = BYTE) -> None:
+        """Store the elements, given in order in any shape. Bytes beyond the memory are dropped."""
+        if self.start < 0 or self.end > self.memory.size:
+            places, inside = self._clipped()
+            self.memory.bytes[places[inside]] = np.ascontiguousarray(values, dtype).ravel().view(BYTE)[inside]
+        elif self.dims:
+            view = self._strided(dtype)
+            view[...] = values.reshape(view.shape)
+        else:
+            self.memory.bytes[self.start : self.end].view(dtype).reshape(values.shape)[...] = values
+
+    def _strided(self, dtype: np.dtype[Any]) -> Array:
+        counts, strides = zip(*self.dims, strict=True)
+        shape = (*counts, self.length // dtype.itemsize)
+        return np.ndarray(shape, dtype, self.memory.bytes.data, self.start, (*strides, dtype.itemsize))
+
+    def _clipped(self) -> tuple[Array, Array]:
+        places = (burst_starts(self.start, self.dims)[:, None] + np.arange(self.length)).ravel()
+        return places, (places >= 0) & (places < self.memory.size)
+
+
+def burst_starts(start: int, dims: Dims) -> Array:
+    """The first byte of every burst, in order."""
+    starts = np.array([start], np.int64)
+    for count, stride in dims:
+        starts = (starts[:, None] + np.arange(count) * stride).ravel()
+    return starts
+
+
+@lru_cache(maxsize=4096)
+def _joined(length: int, dims: Dims) -> tuple[int, Dims, int]:
+    reach = length + sum((count - 1) * stride for count, stride in dims)
+    kept = [dim for dim in dims if dim[0] != 1]
+    while kept and kept[-1][1] == length:
+        length *= kept.pop()[0]
+    return length, tuple(kept), reach
+
+
+@lru_cache(maxsize=4096)
+def _blocks(start: int, length: int, dims: Dims) -> int:
+    bits = 0
+    for first in set(burst_starts(start, dims).tolist()) if dims else (start,):
+        bits |= (2 << (first + length - 1) // BLOCK) - (1 << first // BLOCK)
+    return bits

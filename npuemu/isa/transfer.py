@@ -1,0 +1,137 @@
+"""Instructions that move bytes from one memory to another."""
+
+import numpy as np
+
+from npuemu.isa.hardware import BLOCK, FRACTAL, Pipe, Space, ceil_div, round_up
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.memory import POISON, Array, Tensor
+from npuemu.isa.span import BYTE, Dims, Span
+
+PATHS = {
+    (Space.GM, Space.UB): Pipe.MTE2,
+    (Space.GM, Space.L1): Pipe.MTE2,
+    (Space.GM, Space.L0A): Pipe.MTE2,
+    (Space.GM, Space.L0B): Pipe.MTE2,
+    (Space.UB, Space.GM): Pipe.MTE3,
+    (Space.L1, Space.GM): Pipe.MTE3,
+    (Space.UB, Space.UB): Pipe.V,
+    (Space.L1, Space.L0A): Pipe.MTE1,
+    (Space.L1, Space.L0B): Pipe.MTE1,
+    (Space.L0C, Space.GM): Pipe.FIX,
+    (Space.L0C, Space.L1): Pipe.FIX,
+}
+"""The pipe that serves each pair of source and target."""
+
+_WHOLE_BLOCK = np.dtype((np.void, BLOCK))
+
+
+class Transfer(Instruction):
+    """A copy of `source` into `target`. Subclasses change the bytes on the way, in `arrange`."""
+
+    rows = 0
+    """Rows that are handled one at a time, for their cost."""
+
+    def __init__(self, name: str, target: Span, source: Span) -> None:
+        self.name = name
+        self.pipe = PATHS[source.memory.space, target.memory.space]
+        self.source = source
+        self.target = target
+        self.reads = (source,)
+        self.writes = (target,)
+        self.nbytes = source.nbytes
+        if source.memory.is_global:
+            self.gm = source
+        elif target.memory.is_global:
+            self.gm = target
+
+    def execute(self) -> None:
+        self.target.write(self.arrange(self.source.read()))
+
+    def arrange(self, data: Array) -> Array:
+        """The bytes of the target, in order, from those of the source."""
+        return data
+
+
+class PaddedLoad(Transfer):
+    """Bursts of any byte length from GM, each filled out to whole blocks.
+
+    A burst becomes `left` bytes of padding, its data, `right` bytes of padding, and filler. Without padding
+    the filler repeats the first element; otherwise all is the low bytes of `value`, or poison without one.
+    """
+
+    def __init__(
+        self, dst: Tensor, source: Span, bursts: int, gap: int, left: int, right: int, value: bytes | None
+    ) -> None:
+        self.burst = source.nbytes // bursts
+        self.padded = round_up(left + self.burst + right, BLOCK)
+        super().__init__("data_copy_pad", Span(dst, self.padded, ((bursts, self.padded + gap),)), source)
+        self.size = dst.dtype.size
+        self.left = left
+        self.is_padded = bool(left or right)
+        self.value = value
+
+    def arrange(self, data: Array) -> Array:
+        if self.padded == self.burst:
+            return data
+        data = data.reshape(-1, self.burst)
+        rows = np.full((len(data), self.padded), POISON, np.uint8)
+        elements = rows.reshape(len(data), -1, self.size)
+        if not self.is_padded:
+            elements[:, self.burst // self.size :] = data[:, None, : self.size]
+        elif self.value is not None:
+            elements[...] = np.frombuffer(self.value, np.uint8, self.size)
+        rows[:, self.left : self.left + self.burst] = data
+        return rows
+
+
+class NdToNz(Transfer):
+    """Row-major matrices, cut into column groups one block wide. A row's last block is filled with zeros.
+
+    `source` and `target` give the count and stride of matrices and of rows; column groups lie
+    `group_stride` bytes apart.
+    """
+
+    def __init__(self, dst: Tensor, src: Tensor, row_bytes: int, source: Dims, target: Dims, group_stride: int) -> None:
+        matrices, rows = target
+        groups = (ceil_div(row_bytes, BLOCK), group_stride)
+        super().__init__("data_copy", Span(dst, BLOCK, (matrices, groups, rows)), Span(src, row_bytes, source))
+        self.shape = (matrices[0], rows[0], row_bytes)
+        self.rows = matrices[0] * rows[0]
+
+    def arrange(self, data: Array) -> Array:
+        data = data.reshape(self.shape)
+        if short := -self.shape[2] % BLOCK:
+            data = np.concatenate([data, np.zeros((*self.shape[:2], short), np.uint8)], axis=2)
+        blocks = np.ascontiguousarray(data).view(_WHOLE_BLOCK)
+        return np.ascontiguousarray(blocks.transpose(0, 2, 1)).view(BYTE)
+
+
+class FractalLoad(Transfer):
+    """Fractals on their way to the cube, last first if `descending`, and transposed if asked.
+
+    Transposition works on squares: one fractal of 16-bit elements, two of 8-bit elements one above the
+    other, or two of 32-bit elements side by side.
+    """
+
+    def __init__(self, name: str, target: Span, source: Span, transpose: bool, descending: bool) -> None:
+        super().__init__(name, target, source)
+        self.size = source.tensor.dtype.size
+        self.transpose = transpose
+        self.descending = descending
+
+    def arrange(self, data: Array) -> Array:
+        if self.descending:
+            data = data.reshape(-1, square_bytes(self.size) if self.transpose else FRACTAL)[::-1].ravel()
+        if not self.transpose:
+            return data
+        elements = np.ascontiguousarray(data).view(f"u{self.size}")
+        if self.size == 4:  # [square, column half, row half, row, column]
+            turned = elements.reshape(-1, 2, 2, 8, 8).transpose(0, 2, 1, 4, 3)
+        else:
+            side = BLOCK // self.size
+            turned = elements.reshape(-1, side, side).transpose(0, 2, 1)
+        return np.ascontiguousarray(turned).view(BYTE)
+
+
+def square_bytes(element_size: int) -> int:
+    return FRACTAL if element_size == 2 else 2 * FRACTAL

@@ -1,0 +1,157 @@
+"""Instructions of the vector unit: their common part, and the loop that runs an elementwise formula."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+
+import numpy as np
+
+from npuemu.errors import Fault
+from npuemu.isa.dtypes import uint32
+from npuemu.isa.hardware import Pipe
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.lanes import Lanes, Scattered, Strides
+from npuemu.isa.memory import Array, Tensor
+from npuemu.isa.span import Span
+
+
+class Vector(Instruction):
+    """An instruction that takes `repeats` repeats over elements of up to `element_size` bytes."""
+
+    pipe = Pipe.V
+    repeats: int
+    element_size: int
+    writes_mask = False
+    """Whether the call also wrote the mask register, which drains the pipe."""
+
+
+class Overlap(Enum):
+    """How the destination of an elementwise instruction meets its sources."""
+
+    HARMLESS = "not at all, or lane for lane"
+    STEPWISE = "a repeat overwrites what an earlier one read or wrote"
+    ACCUMULATES = "the last source is the destination, which stays in place"
+    WITHIN_REPEAT = "a source and the destination share some, but not all, of the bytes of a repeat"
+    ACROSS_REPEATS = "a repeat reads what an earlier repeat wrote"
+
+
+class Elementwise(Vector):
+    """`operands[0] = formula(*operands[1:])`, lane by lane. `strides` is None for contiguous operands."""
+
+    def __init__(
+        self,
+        name: str,
+        formula: Callable[..., Array],
+        lanes: Lanes,
+        operands: Sequence[Tensor],
+        strides: Sequence[Strides] | None,
+    ) -> None:
+        self.name = name
+        self.formula = formula
+        self.lanes = lanes
+        self.repeats = lanes.total_repeats
+        self.element_size = 256 // lanes.width
+        self.operands = operands
+        self.strides = strides
+        self.places = places = self._places(lanes)
+        self.writes = places[0].spans
+        for place in places[1:]:
+            self.reads += place.spans
+        self.nbytes = lanes.elements * operands[0].dtype.size
+        self.overlap = Overlap.HARMLESS
+
+    def _places(self, lanes: Lanes) -> list[Span | Scattered]:
+        if self.strides is None:
+            return [lanes.of(tensor) for tensor in self.operands]
+        return [lanes.of(*operand) for operand in zip(self.operands, self.strides, strict=True)]
+
+    def execute(self) -> None:
+        if self.overlap is Overlap.HARMLESS:
+            self._apply(self.places)
+        else:
+            for lanes in self.lanes.one_by_one():
+                self._apply(self._places(lanes))
+
+    def _apply(self, places: list[Span | Scattered]) -> None:
+        operands = self.operands
+        values = self.formula(*[places[i].read(operands[i].dtype.numpy) for i in range(1, len(places))])
+        dtype = operands[0].dtype
+        if not values.ndim:
+            values = np.full(sum(span.nbytes for span in places[0].spans) // dtype.size, values)
+        places[0].write(values, dtype.numpy)
+
+    def find_overlap(self, sources: int) -> Overlap:
+        """Work out `overlap` with the first `sources` sources, once all are known to lie within UB."""
+        written = _blocks(self.places[0])
+        strides: Sequence[Strides | None] = self.strides or [None] * len(self.operands)
+        dst = (self.operands[0].address, self.operands[0].dtype.size, strides[0])
+        met = [
+            i
+            for i in range(1, sources + 1)
+            if written & _blocks(self.places[i])
+            and (self.operands[i].address, self.operands[i].dtype.size, strides[i]) != dst
+        ]
+        rewrites = self.strides is not None and written.bit_count() < self.repeats * (
+            _blocks(self.lanes._replace(repeats=1, tail=0).of(self.operands[0], strides[0])).bit_count()
+        )
+        if met or rewrites:
+            self.overlap = self._walk_repeats(sources)
+        return self.overlap
+
+    def _walk_repeats(self, sources: int) -> Overlap:
+        found, written = Overlap.STEPWISE, 0
+        for lanes in self.lanes.one_by_one():
+            dst, *read = self._places(lanes)
+            writing = _blocks(dst)
+            for i, source in enumerate(read[:sources], 1):
+                reading = _blocks(source)
+                if reading & writing and source.spans[0].start != dst.spans[0].start:
+                    return Overlap.WITHIN_REPEAT
+                if reading & written:
+                    if i != 2 or self.strides is None or (self.strides[0][1] and self.strides[2][1]):
+                        return Overlap.ACROSS_REPEATS
+                    found = Overlap.ACCUMULATES
+            written |= writing
+        return found
+
+
+def _blocks(place: Span | Scattered) -> int:
+    bits = 0
+    for span in place.spans:
+        bits |= span.blocks()
+    return bits
+
+
+class Gather(Vector):
+    """Each active lane takes the element that lies its byte offset past `base` bytes into `src`.
+
+    Which bytes it reads depends on data, so its footprint is all of `src` from `base` on.
+    """
+
+    name = "gather"
+
+    def __init__(
+        self, lanes: Lanes, dst: Tensor, strides: Strides | None, src: Tensor, base: int, offsets: Tensor
+    ) -> None:
+        self.repeats = lanes.total_repeats
+        self.element_size = size = dst.dtype.size
+        self.dtype = np.dtype(f"u{size}")
+        self.target = lanes.of(dst, strides)
+        self.offsets = lanes.of(offsets)
+        self.source = Span(src, max(src.limit - src.address - base, size), (), base)
+        self.reads = (self.source, *self.offsets.spans)
+        self.writes = self.target.spans
+        self.nbytes = lanes.elements * size
+
+    def execute(self) -> None:
+        size, memory = self.element_size, self.source.memory
+        places = self.offsets.read(uint32.numpy).astype(np.int64) + self.source.start
+        if (places & (size - 1)).any() or places.max() + size > memory.size:
+            wrong = int(np.flatnonzero((places % size != 0) | (places + size > memory.size))[0])
+            outside = places[wrong] + size > memory.size
+            raise Fault(
+                "out-of-bounds" if outside else "misaligned",
+                f"offset {wrong} of `gather` is {places[wrong] - self.source.start}, which "
+                + ("leads beyond UB" if outside else f"does not lead to a {size}-byte element"),
+                "offsets count bytes, not elements, and must have been written before the gather runs",
+            )
+        self.target.write(memory.bytes.view(self.dtype)[places // size], self.dtype)

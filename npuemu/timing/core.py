@@ -1,0 +1,55 @@
+"""The cost of instructions that stay within a core."""
+
+from collections.abc import Callable
+from typing import Any
+
+from npuemu.chips import Chip
+from npuemu.isa.cube import Mmad
+from npuemu.isa.hardware import Space
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.transfer import PATHS, Transfer
+from npuemu.isa.vector import Vector
+
+
+class CoreCosts:
+    """Each cost is an occupancy, for which the pipe takes nothing else, and a latency that follows it."""
+
+    def __init__(self, chip: Chip) -> None:
+        self._chip = chip
+        self._rates = path_rates(chip)
+        self._rules: dict[type, Callable[[Any], tuple[float, float]]] = {
+            Vector: self._vector,
+            Mmad: self._mmad,
+            Transfer: self._transfer,
+        }
+
+    def of(self, instruction: Instruction) -> tuple[float, float]:
+        kind = type(instruction)
+        if kind not in self._rules:
+            self._rules[kind] = next(self._rules[base] for base in kind.__mro__ if base in self._rules)
+        return self._rules[kind](instruction)
+
+    def _vector(self, instruction: Vector) -> tuple[float, float]:
+        chip, name = self._chip, instruction.name
+        per_repeat = chip.repeat_cycles[name]
+        if instruction.element_size == 2:
+            per_repeat = chip.repeat_cycles.get(f"{name}_b16", per_repeat)
+        occupancy = max(instruction.repeats * per_repeat, chip.vector_min_cycles)
+        if instruction.writes_mask:
+            return occupancy + chip.vector_latency_cycles, 0.0
+        return occupancy, chip.vector_latency_cycles
+
+    def _mmad(self, mmad: Mmad) -> tuple[float, float]:
+        chip = self._chip
+        along_k = mmad.k1 * mmad.k0 / chip.cube_k_per_cycle[mmad.dtype.name]
+        return mmad.m1 * mmad.n1 * along_k + chip.cube_gap_cycles, chip.cube_latency_cycles
+
+    def _transfer(self, copy: Transfer) -> tuple[float, float]:
+        chip = self._chip
+        rate = self._rates[copy.source.memory.space, copy.target.memory.space]
+        return copy.nbytes / rate + chip.local_copy_gap_cycles, chip.local_copy_latency_cycles
+
+
+def path_rates(chip: Chip) -> dict[tuple[Space, Space], float]:
+    """Bytes a cycle on each path, for one core."""
+    return {path: chip.bytes_per_cycle["_to_".join(space.name.lower() for space in path)] for path in PATHS}
