@@ -1,0 +1,38 @@
+"""The elementwise calls, one line each. Their formulas and types are in `isa/formulas.py`."""
+
+from npuemu.asc.elementwise import binary, unary, with_scalar
+
+add = binary("add", "src0 + src1")
+sub = binary("sub", "src0 - src1")
+mul = binary("mul", "src0 * src1")
+div = binary("div", "src0 / src1")
+max = binary("max", "max(src0, src1)")
+min = binary("min", "min(src0, src1)")
+bitwise_and = binary("bitwise_and", "src0 & src1")
+bitwise_or = binary("bitwise_or", "src0 | src1")
+add_relu = binary("add_relu", "relu(src0 + src1)")
+sub_relu = binary("sub_relu", "relu(src0 - src1)")
+add_relu_cast = binary("add_relu_cast", "relu(src0 + src1), in a narrower type")
+sub_relu_cast = binary("sub_relu_cast", "relu(src0 - src1), in a narrower type")
+mul_cast = binary("mul_cast", "src0 * src1, in an 8-bit type")
+mul_add_dst = binary("mul_add_dst", "dst + src0 * src1")
+fused_mul_add = binary("fused_mul_add", "src0 * dst + src1")
+fused_mul_add_relu = binary("fused_mul_add_relu", "relu(src0 * dst + src1)")
+
+adds = with_scalar("adds", "src + scalar")
+muls = with_scalar("muls", "src * scalar")
+maxs = with_scalar("maxs", "max(src, scalar)")
+mins = with_scalar("mins", "min(src, scalar)")
+leaky_relu = with_scalar("leaky_relu", "src * scalar where src is negative, and src elsewhere")
+shift_left = with_scalar("shift_left", "src << scalar, keeping the sign bit of a signed type")
+shift_right = with_scalar("shift_right", "src >> scalar")
+axpy = with_scalar("axpy", "dst + src * scalar")
+
+abs = unary("abs", "|src|")
+relu = unary("relu", "max(src, 0)")
+bitwise_not = unary("bitwise_not", "~src")
+reciprocal = unary("reciprocal", "1 / src")
+rsqrt = unary("rsqrt", "1 / sqrt(src)")
+sqrt = unary("sqrt", "sqrt(src)")
+exp = unary("exp", "exp(src)")
+ln = unary("ln", "ln(src)")

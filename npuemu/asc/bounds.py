@@ -1,0 +1,76 @@
+"""Accesses that leave their tensor, and the table of buffers that explains a full memory."""
+
+import os
+from typing import TYPE_CHECKING
+
+from npuemu.checks.findings import aligned
+from npuemu.errors import Fault
+from npuemu.isa.hardware import Space
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.span import Span
+from npuemu.trace.record import Buffer
+
+if TYPE_CHECKING:
+    from npuemu.asc.program import Program
+
+
+def report_overrun(program: "Program", work: Instruction, span: Span, verb: str) -> None:
+    """A chip survives an access past an array or a buffer, but not one past a whole on-chip memory."""
+    memory, size = span.memory, span.tensor.dtype.size
+    if memory.is_global:
+        excess = -span.start if span.start < 0 else span.end - memory.size
+        where = "before the start" if span.start < 0 else "past the end"
+        program.warn(
+            "overrun",
+            f"`{work.name}` {verb} {excess} bytes ({-(-excess // size)} elements) {where} of `{memory.name}`\n"
+            f"it {verb} bytes {span.start}..{span.end}, and `{memory.name}` has {memory.size}",
+            "shorten the last tile; data_copy_pad moves lengths that are not multiples of 32 bytes",
+        )
+    elif span.start < 0 or span.end > memory.size:
+        raise Fault(
+            "out-of-bounds",
+            f"`{work.name}` {verb} {memory.name} bytes {span.start}..{span.end}: "
+            f"{kib(span.end)} wanted of {kib(memory.size)}",
+            "work in smaller tiles, and check that counts are in elements and addresses in bytes",
+            details=buffer_table(program, memory.space),
+        )
+    else:
+        limit = span.tensor.limit
+        own, neighbour = (
+            _buffer_at(program, memory.space, limit - 1),
+            _buffer_at(program, memory.space, limit),
+        )
+        name = f"`{own.name}`" if own else "its buffer"
+        program.warn(
+            "overrun",
+            f"`{work.name}` {verb} {span.end - limit} bytes past the end of {name}"
+            + (f", into `{neighbour.name}`" if neighbour and neighbour is not own else "")
+            + f"\nit needs {span.end - span.start} bytes from {memory.name} {span.start:#x}, "
+            f"and owns {max(limit - span.start, 0)}",
+            "enlarge the buffer or shorten the count; init_buffer counts bytes, and instructions elements",
+        )
+
+
+def buffer_table(program: "Program", space: Space) -> tuple[str, ...]:
+    rows = []
+    for buffer in sorted(buffer for buffer in program.buffers.values() if buffer.space is space):
+        site = program.kernel.sites[buffer.site]
+        rows.append(
+            (
+                buffer.name,
+                f"{buffer.address:#x}",
+                f"{buffer.copies} x {buffer.size}",
+                kib(buffer.copies * buffer.size),
+                f"{os.path.basename(site.file)}:{site.line}",
+            )
+        )
+    return aligned([("buffer", "address", "bytes", "in all", "from"), *rows]) if rows else ()
+
+
+def kib(nbytes: int) -> str:
+    return f"{nbytes / 1024:.2f}".rstrip("0").rstrip(".") + " KiB"
+
+
+def _buffer_at(program: "Program", space: Space, address: int) -> Buffer | None:
+    within = (b for b in reversed(program.buffers.values()) if b.space is space and b.address <= address < b.end)
+    return next(within, None)

@@ -1,0 +1,33 @@
+"""The event ids that a TPipe hands out, to queues and to the kernel alike."""
+
+from collections import defaultdict
+
+from npuemu.asc.enums import HardEvent
+from npuemu.errors import Fault
+from npuemu.isa.instruction import FLAG_IDS
+
+
+class EventIds:
+    def __init__(self) -> None:
+        self._holders: defaultdict[HardEvent, list[int | None]] = defaultdict(lambda: [None] * FLAG_IDS)
+
+    def lowest(self, event: HardEvent) -> int:
+        holders = self._holders[event]
+        try:
+            return holders.index(None)
+        except ValueError:
+            raise Fault(
+                "out-of-events",
+                f"all {FLAG_IDS} ids of {event.name} are taken",
+                f"use at most {FLAG_IDS} queue buffers at one position, slicing larger ones if need be; "
+                "free_all_event and release_event_id give ids back",
+                related=tuple((site, f"holds id {i}") for i, site in enumerate(holders) if site is not None),
+            ) from None
+
+    def take(self, event: HardEvent, site: int) -> int:
+        event_id = self.lowest(event)
+        self._holders[event][event_id] = site
+        return event_id
+
+    def release(self, event: HardEvent, event_id: int) -> None:
+        self._holders[event][event_id] = None

@@ -1,0 +1,124 @@
+"""Flags and barriers between the pipes of one core."""
+
+from typing import NamedTuple
+
+from npuemu.asc.arguments import member, whole
+from npuemu.asc.enums import HardEvent, PipeID
+from npuemu.asc.program import Program, running
+from npuemu.errors import Fault
+from npuemu.isa.hardware import PIPES, CoreKind, Pipe
+from npuemu.isa.instruction import FLAG_IDS, Barrier, Flag, SetFlag, WaitFlag
+
+
+class _Event(NamedTuple):
+    flags: tuple[Flag, ...]
+    kinds: tuple[CoreKind, ...]
+    """The kinds of core that have both of its pipes."""
+    is_barrier: bool
+
+
+def _having(*pipes: Pipe) -> tuple[CoreKind, ...]:
+    return tuple(kind for kind in CoreKind if all(pipe in PIPES[kind] for pipe in pipes))
+
+
+def _event(event: HardEvent) -> _Event:
+    source, target = (Pipe[name] for name in event.name.split("_"))
+    return _Event(tuple(Flag(source, target, i) for i in range(FLAG_IDS)), _having(source, target), source is target)
+
+
+_EVENTS = {event: _event(event) for event in HardEvent}
+
+
+def set_flag(event: HardEvent, event_id: int = 0) -> None:
+    """For `HardEvent.X_Y`: raise the flag once X has finished all that it was given before."""
+    send_set(running.get(), member(event, HardEvent, "`event`"), checked_id(event_id))
+
+
+def wait_flag(event: HardEvent, event_id: int = 0) -> None:
+    """For `HardEvent.X_Y`: hold Y until the flag is up, then lower it. The scalar unit runs on, unless Y is S."""
+    send_wait(running.get(), member(event, HardEvent, "`event`"), checked_id(event_id))
+
+
+def pipe_barrier(pipe: PipeID) -> None:
+    """Make a pipe's later instructions wait for its earlier ones. PIPE_ALL stalls the scalar unit too."""
+    program, name = running.get(), member(pipe, PipeID, "`pipe`").name.removeprefix("PIPE_")
+    if name == "S":
+        raise Fault("bad-value", "there is no barrier on PIPE_S", "remove it: the scalar unit runs in order")
+    if name == "ALL":
+        send_barrier(program, Pipe.S)
+    elif _runs_here(program, f"pipe_barrier({pipe.name})", _having(Pipe[name]) if name in Pipe.__members__ else ()):
+        send_barrier(program, Pipe[name])
+
+
+def send_barrier(program: Program, pipe: Pipe) -> None:
+    barrier = Barrier(pipe)
+    barrier.site = program.site()
+    if program.auto_sync:
+        program.auto_sync.barrier(pipe)
+    program.core.issue(barrier)
+
+
+def send_set(program: Program, event: HardEvent, event_id: int) -> None:
+    flags, kinds, is_barrier = _EVENTS[event]
+    if program.kind not in kinds and not _runs_here(program, f"set_flag({event.name})", kinds):
+        return
+    flag = flags[event_id]
+    if is_barrier:
+        send_barrier(program, flag.source)
+        return
+    instruction = SetFlag(flag)
+    instruction.site = site = program.site()
+    count = program.unmatched.setdefault(flag, [0, site])
+    if count[0] > 0:
+        raise Fault(
+            "double-set",
+            f"{flag} is set twice with no wait between; a flag is one bit, so this can hang a chip",
+            "wait for the first set before the second, or give the second another id",
+            related=((count[1], "the earlier set"),),
+        )
+    count[0] += 1
+    count[1] = site
+    program.core.issue(instruction)
+
+
+def send_wait(program: Program, event: HardEvent, event_id: int) -> None:
+    flags, kinds, is_barrier = _EVENTS[event]
+    if program.kind not in kinds and not _runs_here(program, f"wait_flag({event.name})", kinds):
+        return
+    flag = flags[event_id]
+    if is_barrier:
+        if flag.source is Pipe.FIX:  # the wait of V_V does nothing
+            send_barrier(program, flag.source)
+        return
+    instruction = WaitFlag(flag)
+    instruction.site = site = program.site()
+    program.unmatched.setdefault(flag, [0, site])[0] -= 1
+    program.core.issue(instruction)
+
+
+def report_flags_left_set(program: Program) -> None:
+    if any(count < 0 for count, _ in program.unmatched.values()):
+        return  # the core is about to hang, and the report of that covers these
+    for flag, (count, site) in program.unmatched.items():
+        if count:
+            program.warn(
+                "flag-left-set",
+                f"{flag} is still set when the kernel ends, and can release a wait of the next kernel early",
+                "wait for it before the kernel ends, or remove the set",
+                [(site, "")],
+            )
+
+
+def checked_id(event_id: int) -> int:
+    number = whole(event_id, "`event_id`")
+    if not 0 <= number < FLAG_IDS:
+        raise Fault(
+            "field-overflow",
+            f"the event id is {number}, but ids are 0 to 7, with 6 and 7 reserved",
+            "use an id from 0 to 5, or take one from TPipe.alloc_event_id",
+        )
+    return number
+
+
+def _runs_here(program: Program, call: str, kinds: tuple[CoreKind, ...]) -> bool:
+    return program.kind in kinds or not program.skips(call, kinds[0] if kinds else None)

@@ -1,0 +1,121 @@
+"""A jit function with its arguments, in the form that a device launches."""
+
+import inspect
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from npuemu.asc.arguments import member
+from npuemu.asc.compiled import Compiled
+from npuemu.asc.constexpr import Constant
+from npuemu.asc.flags import report_flags_left_set
+from npuemu.asc.options import CompileOptions
+from npuemu.asc.program import Program, running
+from npuemu.asc.runtime.config import KernelType
+from npuemu.asc.scalars import materialised, number
+from npuemu.asc.tensors import GlobalAddress
+from npuemu.engine.core import Core
+from npuemu.engine.host import ELEMENT_TYPES, HostArray, host_array
+from npuemu.engine.simulation import Mix
+from npuemu.errors import UnsupportedError, UsageError
+from npuemu.isa.dtypes import int8
+from npuemu.trace.source import Sites
+
+if TYPE_CHECKING:
+    from npuemu.asc.decorator import JITFunction
+
+_MIXES = {
+    KernelType.AIV_ONLY: Mix(0, 1),
+    KernelType.MIX_AIV_HARD_SYNC: Mix(0, 1),
+    KernelType.MIX_AIV_1_0: Mix(0, 1),
+    KernelType.AIC_ONLY: Mix(1, 0),
+    KernelType.MIX_AIC_HARD_SYNC: Mix(1, 0),
+    KernelType.MIX_AIC_1_0: Mix(1, 0),
+    KernelType.MIX_AIC_1_1: Mix(1, 1),
+    KernelType.MIX_AIC_1_2: Mix(1, 2),
+}
+
+
+class Launching:
+    def __init__(
+        self, function: "JITFunction", blocks: int, options: CompileOptions, given: inspect.BoundArguments
+    ) -> None:
+        if options.insert_sync:
+            raise UnsupportedError("npuemu does not emulate `insert_sync`")
+        self.name = function.fn.__name__
+        self.blocks = blocks
+        self.options = options
+        self.kernel_type = member(options.kernel_type or KernelType.AIV_ONLY, KernelType, "`kernel_type`")
+        self.mix = _MIXES[self.kernel_type]
+        self.sites = Sites()
+        arrays: dict[str, HostArray] = {}
+        self.arrays: Mapping[str, HostArray] = arrays
+        self._function = function
+        self._given = given
+        self._compiled: dict[JITFunction, Compiled] = {}
+        for name, value in given.arguments.items():
+            if name in function.constants:
+                given.arguments[name] = _constant(name, Constant.unwrap(value), function.constants[name])
+            elif array := host_array(name, value):
+                arrays[name] = array
+            elif not _is_number(value):
+                raise UsageError(
+                    f"`{name}` of `{self.name}` is a {type(value).__name__}; a kernel takes NumPy arrays, CPU "
+                    "torch tensors and numbers, and anything else only as a parameter annotated asc.ConstExpr"
+                )
+
+    def compiled(self, function: "JITFunction") -> Compiled:
+        if function not in self._compiled:
+            self._compiled[function] = Compiled(function.fn, function.code, self.sites)
+        return self._compiled[function]
+
+    def run_on(self, core: Core) -> None:
+        body = self.compiled(self._function)
+        program = Program(core, self, body)
+        running.set(program)
+        try:
+            values = {name: self._argument(core, name, value) for name, value in self._given.arguments.items()}
+            call = inspect.BoundArguments(self._given.signature, values)
+            body.call(*call.args, **call.kwargs)
+            if program.pipe:
+                program.pin(program.pipe.site)
+                program.pipe.destroy()
+            report_flags_left_set(program)
+        except BaseException as error:
+            core.simulation.culprit = core.run, self._raised_at(error, program)
+            raise
+        finally:
+            program.frame = None
+
+    def _argument(self, core: Core, name: str, value: Any) -> Any:
+        if name in self._function.constants:
+            return value
+        if name in self.arrays:
+            return GlobalAddress(core.simulation.arguments[name], 0, self.arrays[name].dtype)
+        return number(value, int8) if isinstance(value, bool | np.bool_) else materialised(value)
+
+    def _raised_at(self, error: BaseException, program: Program) -> int:
+        """The innermost site in a jit function through which an exception passed."""
+        functions = {id(compiled.code): compiled for compiled in self._compiled.values()}
+        site, entry = program.site(), error.__traceback__
+        while entry:
+            if function := functions.get(id(entry.tb_frame.f_code)):
+                site = function.sites[entry.tb_lasti]
+            entry = entry.tb_next
+        return site
+
+
+def _is_number(value: Any) -> bool:
+    if isinstance(value, np.generic):
+        return value.dtype.name in ELEMENT_TYPES or isinstance(value, np.bool_)
+    return isinstance(value, int | float)
+
+
+def _constant(name: str, value: Any, kinds: tuple[Any, ...]) -> Any:
+    if kinds and all(isinstance(kind, type) and kind is not Any for kind in kinds):
+        if isinstance(value, np.generic):
+            value = value.item()
+        if not isinstance(value, kinds):
+            raise UsageError(f"`{name}` is a ConstExpr[{kinds[0].__name__}], and was given {value!r}")
+    return value

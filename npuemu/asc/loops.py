@@ -1,0 +1,49 @@
+"""The ranges that a kernel loops over."""
+
+import builtins
+from collections.abc import Iterator
+
+from npuemu.asc.arguments import whole
+from npuemu.asc.program import running
+from npuemu.asc.scalars import PlainValue, Runtime, converted
+from npuemu.errors import Fault, UsageError
+from npuemu.isa.dtypes import int32
+
+
+class range:
+    """`for (int32_t i = start; i < stop; i += step)`. Inside a kernel, the builtin `range` is this too."""
+
+    def __init__(self, *bounds: int) -> None:
+        if not 1 <= len(bounds) <= 3:
+            raise UsageError(f"`range` takes 1 to 3 arguments, not {len(bounds)}")
+        numbers = [converted(whole(bound, "a bound of `range`"), int32) for bound in bounds]
+        start, stop, step = (0, *numbers, 1) if len(numbers) == 1 else (*numbers, 1)[:3]
+        fix = "count upwards, and compute the descending index inside the loop"
+        if step <= 0 and start < stop:
+            raise Fault("endless-loop", f"a range from {start} to {stop} in steps of {step} never ends", fix)
+        if step < 0 and start > stop:
+            running.get().warn("descending-range", "this loop never runs, because its test is `i < stop`", fix)
+        self._values = builtins.range(start, stop, max(step, 1))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[Runtime]:
+        return _counted(self._values)
+
+    def __reversed__(self) -> Iterator[Runtime]:
+        return _counted(self._values[::-1])
+
+
+def _counted(values: builtins.range) -> Iterator[PlainValue]:
+    core = running.get().core
+    for value in values:
+        core.clock += core.arithmetic_cycles
+        yield PlainValue(value, int32)
+
+
+def static_range(*bounds: int) -> builtins.range:
+    """A loop that the compiler unrolls, so that its variable is a compile-time int."""
+    if any(isinstance(bound, PlainValue) for bound in bounds):
+        raise UsageError("`static_range` takes compile-time bounds; use `range` for runtime values")
+    return builtins.range(*bounds)

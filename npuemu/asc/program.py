@@ -1,0 +1,134 @@
+"""The language's view of one core as it runs a kernel body. Every call of the kernel API goes through here."""
+
+import sys
+from contextvars import ContextVar
+from types import FrameType, SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal
+
+from npuemu.asc.autosync import compiler_sync
+from npuemu.asc.bounds import report_overrun
+from npuemu.asc.registers import Registers
+from npuemu.checks.findings import Marks
+from npuemu.engine.core import Core
+from npuemu.errors import UsageError
+from npuemu.isa.hardware import CoreKind, Space
+from npuemu.isa.instruction import Flag, Instruction
+from npuemu.trace.record import Buffer
+
+if TYPE_CHECKING:
+    from npuemu.asc.compiled import Compiled
+    from npuemu.asc.launching import Launching
+    from npuemu.asc.pipe import TPipe
+
+
+class Program:
+    """Holds what the compiled kernel would keep in registers and globals, and issues its instructions."""
+
+    def __init__(self, core: Core, kernel: "Launching", function: "Compiled") -> None:
+        self.core = core
+        self.kind = core.run.kind
+        self.chip = core.simulation.chip
+        self.kernel = kernel
+        self.function = function
+        """The jit function that is running, and below it its frame, once that has been looked for."""
+        self.frame: FrameType | None = None
+        self.registers = Registers()
+        self.pipe: TPipe | None = None
+        self.buffers: dict[tuple[Space, int], Buffer] = {}
+        self.unmatched: dict[Flag, list[int]] = {}
+        """For each flag, the sets issued less the waits issued, and the site of the last set."""
+        self.auto_sync = compiler_sync(self) if kernel.options.auto_sync else None
+        self.has_unknown_operand = False
+        self._pinned = -1
+
+    def site(self) -> int:
+        """The call in the user's source that is running."""
+        frame = self.frame
+        if frame is None:
+            frame = sys._getframe(1)
+            while frame and frame.f_code is not self.function.code:
+                frame = frame.f_back
+            if frame is None:
+                return self._pinned if self._pinned >= 0 else self.function.definition
+            self.frame = frame
+        return self.function.sites[frame.f_lasti]
+
+    def pin(self, site: int) -> None:
+        """Attribute what is issued after the body has returned to `site`."""
+        self.frame, self._pinned = None, site
+
+    def issue(self, work: Instruction) -> None:
+        """Check that an instruction stays within its tensors, order it as the compiler would, and issue it."""
+        self.admit(work)
+        self.send(work)
+
+    def admit(self, work: Instruction) -> None:
+        work.site = self.site()
+        for span in work.reads:
+            if span.end > span.tensor.limit or span.start < 0:
+                report_overrun(self, work, span, "reads")
+        for span in work.writes:
+            if span.end > span.tensor.limit or span.start < 0:
+                report_overrun(self, work, span, "writes")
+            if not span.memory.writable:
+                raise UsageError(f"`{work.name}` stores to `{span.memory.name}`, which is a read-only array")
+
+    def send(self, work: Instruction) -> None:
+        if self.has_unknown_operand:
+            work.has_unknown_operand, self.has_unknown_operand = True, False
+        if self.auto_sync:
+            self.auto_sync.order(work)
+        self.core.issue(work)
+
+    def skips(self, call: str, kind: CoreKind | None) -> bool:
+        """Whether `call` belongs to the other kind of core. A chip skips such calls, and mixed kernels rely on it."""
+        if kind is self.kind:
+            return False
+        if kind is None:
+            self.warn("wrong-core", f"`{call}` is skipped, because no core of this chip has it", "remove it")
+        elif not getattr(self.kernel.mix, kind):
+            kernel_type = "AIC_ONLY" if kind is CoreKind.CUBE else "AIV_ONLY"
+            self.warn(
+                "wrong-core",
+                f"`{call}` is skipped, because it needs a {kind} core and this launch has none",
+                f"give @asc.jit kernel_type=config.KernelType.{kernel_type}, or a MIX_AIC type for both kinds",
+            )
+        return True
+
+    def place(self, space: Space, address: int, size: int, copies: int, name: str) -> None:
+        """Record a buffer, for the summary and for diagnostics."""
+        buffer = self.buffers[space, address] = Buffer(space, address, size, copies, name, self.site())
+        if self.core.memories[space].core_kind is self.kind:
+            self.core.simulation.recorder.buffers[buffer] = None
+
+    def name_of(self, position: int, keyword: str) -> str:
+        """What the running call's source calls one of its arguments. Position -1 is the receiver."""
+        return self.kernel.sites[self.site()].argument(position, keyword) or keyword
+
+    def warn(
+        self,
+        code: str,
+        message: str,
+        fix: str,
+        marks: Marks = (),
+        severity: Literal["warning", "note"] = "warning",
+    ) -> None:
+        marks = marks or [(self.site(), "")]
+        self.core.simulation.findings.report(severity, code, message, fix, marks, self.core.run)
+
+
+class _Host:
+    """Stands in for a Program outside kernels, where runtime scalars still work but nothing else does."""
+
+    core = SimpleNamespace(clock=0.0, arithmetic_cycles=0.0)
+
+    def warn(self, code: str, message: str, fix: str) -> None:
+        raise UsageError(f"{message}; {fix}")
+
+    def __getattr__(self, _: str) -> Any:
+        raise UsageError("this call works only inside a kernel; launch one with kernel[blocks](...)")
+
+
+HOST: Any = _Host()
+running: ContextVar[Program] = ContextVar("program", default=HOST)
+"""Each core's greenlet has its own value."""

@@ -1,0 +1,298 @@
+"""TQue and TBuf. A queue is scalar bookkeeping and two events; it never blocks the scalar unit."""
+
+import collections
+from typing import Any, NoReturn
+
+from npuemu.asc.arguments import element_type, field, member, typed, whole
+from npuemu.asc.enums import HardEvent, TPosition
+from npuemu.asc.event_ids import EventIds
+from npuemu.asc.flags import send_set, send_wait
+from npuemu.asc.program import Program, running
+from npuemu.asc.scalars import PlainValue, Runtime
+from npuemu.asc.tensors import SPACES, LocalTensor, space_of
+from npuemu.errors import Fault, UsageError
+from npuemu.isa.dtypes import DataType, int1, int32
+from npuemu.isa.hardware import Space
+from npuemu.isa.memory import Memory
+
+_PRODUCERS = {
+    (Space.GM, Space.UB): ("MTE2", "V"),
+    (Space.UB, Space.GM): ("V", "MTE3"),
+    (Space.UB, Space.UB): ("MTE2", "MTE3"),
+    (Space.GM, Space.L1): ("MTE2", "MTE1"),
+    (Space.UB, Space.L1): ("MTE3", "MTE1"),
+    (Space.L1, Space.L0A): ("MTE1", "M"),
+    (Space.L1, Space.L0B): ("MTE1", "M"),
+    (Space.L1, Space.BIAS_TABLE): ("MTE1", "M"),
+    (Space.GM, Space.L0A): ("MTE2", "M"),
+    (Space.GM, Space.L0B): ("MTE2", "M"),
+    (Space.L0C, Space.GM): ("M", "FIX"),
+}
+"""For data on its way from one memory to another, the pipe that fills the buffer and the one that drains it."""
+
+_ROUTES = {
+    TPosition.VECIN: (TPosition.GM, TPosition.VECIN),
+    TPosition.VECOUT: (TPosition.VECOUT, TPosition.GM),
+    TPosition.VECCALC: (TPosition.VECCALC, TPosition.VECCALC),
+    TPosition.A1: (TPosition.GM, TPosition.A1),
+    TPosition.B1: (TPosition.GM, TPosition.B1),
+    TPosition.C1: (TPosition.GM, TPosition.C1),
+    TPosition.A2: (TPosition.A1, TPosition.A2),
+    TPosition.B2: (TPosition.B1, TPosition.B2),
+    TPosition.C2: (TPosition.C1, TPosition.C2),
+    TPosition.CO1: (TPosition.CO1, TPosition.GM),
+}
+
+
+def _events(src: TPosition, dst: TPosition) -> tuple[HardEvent, HardEvent]:
+    """The event that says a buffer is ready, and the one that says it is free."""
+    route = tuple(SPACES.get(member(end, TPosition, "a position"), Space.GM) for end in (src, dst))
+    if route not in _PRODUCERS:
+        raise UsageError(f"this chip has no queue from {src.name} to {dst.name}")
+    producer, consumer = _PRODUCERS[route[0], route[1]]
+    return HardEvent[f"{producer}_{consumer}"], HardEvent[f"{consumer}_{producer}"]
+
+
+class Slot:
+    """One buffer of a queue."""
+
+    __slots__ = ("address", "end", "free_id", "is_free", "is_queued", "owner", "ready_id", "site")
+
+    def __init__(self, owner: "TQueBind", address: int, size: int, site: int) -> None:
+        self.owner = owner
+        self.address, self.end = address, address + size
+        self.is_free, self.is_queued = True, False
+        self.ready_id = self.free_id = -1
+        self.site = site
+        """Where it last changed hands."""
+
+
+class TQueBind:
+    """A queue for data on its way from `src` to `dst`, of which `depth` tensors may be enqueued at once.
+
+    Depth 0 selects the in-place calls, which fill in a tensor that the caller made.
+    """
+
+    def __init__(
+        self,
+        src: TPosition = TPosition.VECIN,
+        dst: TPosition = TPosition.VECIN,
+        depth: int = 0,
+        mask: int = 0,
+    ) -> None:
+        self._ready, self._free = _events(src, dst)
+        self._place(dst if dst in SPACES else src)
+        self._depth = field(depth, "`depth`", 255)
+
+    def _place(self, position: TPosition) -> None:
+        self._position, self._space = position, space_of(position)
+        self._name = "the queue"
+        self._slots: list[Slot] = []
+        self._queued: collections.deque[Slot] = collections.deque()
+        self._next = 0
+
+    def _give(self, program: Program, ids: EventIds, name: str, address: int, count: int, size: int) -> None:
+        """Take the buffers that `init_buffer` has laid out."""
+        self._name, self._ids = f"`{name}`", ids
+        self._memory: Memory = program.core.memories[self._space]
+        self._slots = [Slot(self, address + i * size, size, program.site()) for i in range(count)]
+        self._queued.clear()
+        self._next = 0
+        if not self._depth:
+            for slot in self._slots:
+                slot.ready_id, slot.free_id = (
+                    ids.take(self._ready, slot.site),
+                    ids.take(self._free, slot.site),
+                )
+                send_set(program, self._free, slot.free_id)
+
+    def alloc_tensor(self, dtype: DataType | LocalTensor | None = None, *, tensor: LocalTensor | None = None) -> Any:
+        """The next free buffer, in turn. Its producer waits until the consumer has finished with it."""
+        program, slots = self._enter("alloc_tensor"), self._slots
+        for _ in slots:
+            slot = slots[self._next]
+            self._next = (self._next + 1) % len(slots)
+            if slot.is_free:
+                break
+        else:
+            raise Fault(
+                "out-of-buffers",
+                f"{self._name} has no free buffer among its {len(slots)}, so a chip would spin here for ever",
+                "call free_tensor on each tensor once it has been used, or give init_buffer more buffers",
+                related=tuple((slot.site, f"holds buffer {i}") for i, slot in enumerate(slots)),
+            )
+        slot.is_free, slot.site = False, program.site()
+        if slot.free_id >= 0:
+            send_wait(program, self._free, slot.free_id)
+            if self._depth:
+                self._ids.release(self._free, slot.free_id)
+                slot.free_id = -1
+        return self._tensor(slot, tensor or dtype, "alloc_tensor")
+
+    def enque(
+        self,
+        tensor: LocalTensor,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+    ) -> None:
+        """Hand a tensor over to the consumer, once the producer has finished all its work so far."""
+        program = self._enter("enque")
+        slot = self._slot_of(tensor, "enque")
+        if slot.is_free or slot.is_queued:
+            self._misused(slot, "enqueued", "is free" if slot.is_free else "is enqueued already")
+        if self._depth and len(self._queued) == self._depth:
+            raise Fault(
+                "queue-full",
+                f"{self._name} has depth {self._depth}, and that many tensors are enqueued already",
+                "dequeue one first, or raise the depth",
+                related=tuple((waiting.site, "enqueued, and not dequeued") for waiting in self._queued),
+            )
+        event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
+        slot.is_queued, slot.site = True, program.site()
+        if self._depth:
+            slot.ready_id = self._ids.take(event, slot.site)
+        self._queued.append(slot)
+        send_set(program, event, slot.ready_id)
+
+    def deque(
+        self,
+        dtype: DataType | LocalTensor | None = None,
+        src_user_pos: TPosition | None = None,
+        dst_user_pos: TPosition | None = None,
+        *,
+        tensor: LocalTensor | None = None,
+    ) -> Any:
+        """The tensor that was enqueued first. The consumer waits until it is ready."""
+        program = self._enter("deque")
+        if not self._queued:
+            raise Fault("queue-empty", f"{self._name} has nothing enqueued", "give every deque an enque before it")
+        wanted = tensor or dtype
+        if isinstance(wanted, LocalTensor) and wanted.slot and wanted.slot in self._queued:
+            self._queued.remove(slot := wanted.slot)
+        else:
+            slot = self._queued.popleft()
+        event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
+        slot.is_queued, slot.site = False, program.site()
+        send_wait(program, event, slot.ready_id)
+        if self._depth:
+            self._ids.release(event, slot.ready_id)
+        return self._tensor(slot, wanted, "deque")
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Give a buffer back, to be reused once the consumer has finished all its work so far."""
+        program = self._enter("free_tensor")
+        slot = self._slot_of(tensor, "free_tensor")
+        if slot.is_free or slot.is_queued:
+            self._misused(slot, "freed", "is free already" if slot.is_free else "is still enqueued")
+        slot.is_free, slot.site = True, program.site()
+        if self._depth:
+            slot.free_id = self._ids.take(self._free, slot.site)
+        send_set(program, self._free, slot.free_id)
+
+    def free_all_event(self) -> None:
+        """Wait on the events of the freed buffers, and give their ids back."""
+        program = running.get()
+        for slot in self._slots:
+            if slot.is_free and slot.free_id >= 0:
+                send_wait(program, self._free, slot.free_id)
+                if self._depth:
+                    self._ids.release(self._free, slot.free_id)
+                    slot.free_id = -1
+                else:
+                    slot.is_free = False
+
+    def get_tensor_count_in_que(self) -> Runtime:
+        return PlainValue(len(self._queued), int32)
+
+    def has_tensor_in_que(self) -> Runtime:
+        return PlainValue(int(bool(self._queued)), int1)
+
+    def vacant_in_que(self) -> Runtime:
+        return PlainValue(int(len(self._queued) < self._depth), int1)
+
+    def has_idle_buffer(self) -> Runtime:
+        return PlainValue(int(any(slot.is_free for slot in self._slots)), int1)
+
+    def _enter(self, call: str) -> Program:
+        program = running.get()
+        if not self._slots:
+            raise Fault(
+                "no-buffer",
+                f"`{program.name_of(-1, 'the queue')}` has no buffers for `{call}`",
+                "pass it to TPipe.init_buffer first, and again after TPipe.reset",
+            )
+        program.core.clock += program.chip.queue_call_cycles
+        return program
+
+    def _tensor(self, slot: Slot, wanted: DataType | LocalTensor | None, call: str) -> LocalTensor:
+        if isinstance(wanted, LocalTensor):
+            tensor = wanted
+        else:
+            tensor = object.__new__(LocalTensor)
+            tensor.dtype, tensor.shape = element_type(wanted, call), None
+        tensor.memory, tensor.position, tensor.slot = self._memory, self._position, slot
+        tensor.address = slot.address
+        tensor.end = tensor.limit = slot.end
+        return tensor
+
+    def _slot_of(self, tensor: LocalTensor, call: str) -> Slot:
+        slot = typed(tensor, LocalTensor, call).slot
+        if slot is None or slot.owner is not self:
+            origin = f"belongs to {slot.owner._name}" if slot else "came from no queue"
+            raise Fault(
+                "wrong-queue",
+                f"`{running.get().name_of(0, 'tensor')}` is given to {self._name}, but {origin}",
+                f"call {call} on the queue that allocated the tensor",
+            )
+        return slot
+
+    def _misused(self, slot: Slot, action: str, state: str) -> NoReturn:
+        raise Fault(
+            "double-free" if slot.is_free and action == "freed" else "queue-order",
+            f"`{running.get().name_of(0, 'tensor')}` is {action}, but its buffer in {self._name} {state}",
+            "take each tensor once through alloc_tensor, enque, deque and free_tensor, in that order",
+            related=((slot.site, "freed here" if slot.is_free else "enqueued here"),),
+        )
+
+
+class TQue(TQueBind):
+    """A queue at one position, whose events follow from what usually fills and drains that position."""
+
+    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int | None = None, mask: int = 0) -> None:
+        if depth is None or isinstance(depth, PlainValue):
+            raise UsageError("TQue needs a compile-time `depth`; 1 is usual, with double buffering too")
+        space_of(pos)
+        super().__init__(*_ROUTES[pos], depth, mask)
+
+
+class TBuf(TQueBind):
+    """Scratch memory. It sets no flags, so ordering its uses is up to the kernel."""
+
+    def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
+        self._place(pos)
+        self._depth = 1
+
+    def get(self, dtype: DataType, len: int | None = None, shape: tuple[int, ...] | None = None) -> LocalTensor:
+        """The whole buffer, or its first `len` elements."""
+        self._enter("get")
+        tensor = self._tensor(self._slots[0], dtype, "get")
+        if len is not None:
+            tensor.end = tensor.address + field(len, "`len`") * dtype.size
+        tensor.shape = None if shape is None else tuple(whole(side, "`shape`") for side in shape)
+        return tensor
+
+    def get_with_offset(self, size: int, buf_offset: int, dtype: DataType) -> LocalTensor:
+        """`size` elements, from `buf_offset` bytes into the buffer."""
+        tensor = self.get(dtype)
+        tensor.address += field(buf_offset, "`buf_offset`")
+        tensor.set_size(size)
+        return tensor
+
+    def alloc_tensor(self, dtype: Any = None, *_: Any, **__: Any) -> Any:
+        return self.get(dtype)
+
+    def enque(self, *_: Any, **__: Any) -> None:
+        """Does nothing, as on a chip."""
+
+    deque = alloc_tensor
+    free_tensor = enque

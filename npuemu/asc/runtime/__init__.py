@@ -1,0 +1,1 @@
+"""The host side of pyasc: choosing a platform."""

@@ -1,0 +1,262 @@
+"""Runtime scalars: typed numbers that follow C, as in a compiled kernel."""
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from npuemu.asc.program import running
+from npuemu.engine.values import ValueNeeded
+from npuemu.errors import Fault, UsageError
+from npuemu.isa.dtypes import DataType, float32, int1, int32
+
+Runtime: TypeAlias = Any
+"""A PlainValue, which the kernel API takes wherever it is annotated to take an int, a float or a bool."""
+
+_Operation: TypeAlias = Callable[[Any, Any], Any]
+_Method: TypeAlias = Callable[["PlainValue", Any], "PlainValue"]
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_FLOATS = {16: struct.Struct("e"), 32: struct.Struct("f"), 64: struct.Struct("d")}
+
+
+def _quotient(a: int, b: int) -> int:
+    if not b:
+        raise Fault("division-by-zero", f"the integer {a} is divided by zero", "guard the division")
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+def _ratio(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+def _shift(shift: _Operation) -> _Operation:
+    def checked(a: int, bits: int) -> Any:
+        if not 0 <= bits < 64:
+            raise Fault("bad-value", f"a scalar is shifted by {bits} bits", "shift by less than its width")
+        return shift(a, bits)
+
+    return checked
+
+
+def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = None) -> tuple[_Method, _Method]:
+    """An operator and its reflection. There is no promotion: the runtime operand on the left gives the type."""
+
+    def compute(a: Any, b: Any, dtype: DataType) -> "PlainValue":
+        core = running.get().core
+        core.clock += core.arithmetic_cycles
+        if a is None or b is None:
+            return PlainValue(None, dtype)
+        if dtype.kind != "float":
+            result = on_ints(a, b)
+            return PlainValue(result if dtype.low <= result <= dtype.high else _overflow(result, dtype), dtype)
+        if on_floats is None:
+            raise UsageError(f"`{symbol}` does not take runtime floats")
+        return PlainValue(_rounded(on_floats(a, b), dtype), dtype)
+
+    def forward(self: "PlainValue", other: Any) -> "PlainValue":
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented  # type: ignore[no-any-return]
+        return compute(self.value, converted(other, self.dtype), self.dtype)
+
+    def reflected(self: "PlainValue", other: Any) -> "PlainValue":
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented  # type: ignore[no-any-return]
+        return compute(converted(other, self.dtype), self.value, self.dtype)
+
+    return forward, reflected
+
+
+def _comparison(holds: _Operation) -> Any:
+    def compare(self: "PlainValue", other: Any) -> Any:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
+        core = running.get().core
+        core.clock += core.arithmetic_cycles
+        a, b = self.value, converted(other, self.dtype)
+        return PlainValue(None if a is None or b is None else int(holds(a, b)), int1)
+
+    return compare
+
+
+class PlainValue:
+    """A runtime scalar. Its `value` is None if it comes from bytes that a timing-only launch did not compute."""
+
+    __slots__ = ("dtype", "value")
+    __array_ufunc__ = None  # a NumPy scalar on the left hands the operation over to us
+
+    def __init__(self, value: Any, dtype: DataType) -> None:
+        self.value = value
+        self.dtype = dtype
+
+    __add__, __radd__ = _binary("+", operator.add, operator.add)
+    __sub__, __rsub__ = _binary("-", operator.sub, operator.sub)
+    __mul__, __rmul__ = _binary("*", operator.mul, operator.mul)
+    __truediv__, __rtruediv__ = _binary("/", _quotient, _ratio)
+    __floordiv__, __rfloordiv__ = _binary("//", _quotient, _ratio)
+    __mod__, __rmod__ = _binary("%", lambda a, b: a - _quotient(a, b) * b)
+    __lshift__, __rlshift__ = _binary("<<", _shift(operator.lshift))
+    __rshift__, __rrshift__ = _binary(">>", _shift(operator.rshift))
+    __and__, __rand__ = _binary("&", operator.and_)
+    __or__, __ror__ = _binary("|", operator.or_)
+    __xor__, __rxor__ = _binary("^", operator.xor)
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    _ceildiv, _ = _binary("ceildiv", lambda a, b: _quotient(a + b - 1, b))
+
+    def ceildiv(self, other: int) -> Runtime:
+        return self._ceildiv(other)
+
+    def cast(self, dtype: DataType) -> Runtime:
+        """The value as another type, cut down without a warning if it does not fit."""
+        _require_convertible(self.dtype, dtype)
+        value = self.value
+        if value is not None:
+            value = _rounded(value, dtype) if dtype.is_float() else _wrapped(_truncated(value, dtype), dtype)
+        return PlainValue(value, dtype)
+
+    def logical_and(self, other: object) -> Runtime:
+        return self.cast(int1) & number(other, int1)
+
+    def logical_or(self, other: object) -> Runtime:
+        return self.cast(int1) | number(other, int1)
+
+    def __neg__(self) -> Runtime:
+        return self * -1 if self.dtype.is_float() else 0 - self
+
+    def __pos__(self) -> Runtime:
+        return self
+
+    def __abs__(self) -> Runtime:
+        return -self if self < 0 else self
+
+    def __pow__(self, _: object) -> NoReturn:
+        raise UsageError("`**` does not take runtime values; multiply or shift instead")
+
+    __rpow__ = __pow__
+
+    def __invert__(self) -> NoReturn:
+        raise UsageError("`~` does not take runtime values; write `x ^ -1`, or `not x`")
+
+    def known(self) -> Any:
+        """The Python number, for control flow or an address."""
+        if self.value is None:
+            raise ValueNeeded
+        return self.value
+
+    def __bool__(self) -> bool:
+        return bool(self.known())
+
+    def __index__(self) -> int:
+        if self.dtype.kind == "float":
+            raise TypeError(f"a runtime {self.dtype} cannot be used as an integer")
+        return self.known()  # type: ignore[no-any-return]
+
+    def __int__(self) -> int:
+        return int(self.known())
+
+    def __float__(self) -> float:
+        return float(self.known())
+
+    def __hash__(self) -> int:
+        return hash(self.known())
+
+    def __repr__(self) -> str:
+        return "<not computed>" if self.value is None else repr(self.value)
+
+    def __format__(self, spec: str) -> str:
+        return repr(self) if self.value is None else format(self.value, spec)
+
+
+_OPERANDS = (PlainValue, *_NUMBERS)
+
+
+def number(value: Any, dtype: DataType) -> Runtime:
+    """A runtime value of the given type."""
+    return value.cast(dtype) if isinstance(value, PlainValue) else PlainValue(converted(value, dtype), dtype)
+
+
+def ceildiv(x: int, y: int) -> int:
+    return (x + y - 1) // y
+
+
+def materialised(value: Any) -> Any:
+    """A number as the runtime value that it becomes when passed to or from a jit function; else unchanged."""
+    if not isinstance(value, _NUMBERS):
+        return value
+    if isinstance(value, np.generic) and not isinstance(value, np.bool_):
+        return PlainValue(value.item(), DataType(value.dtype.name))
+    return number(value, int1 if isinstance(value, bool | np.bool_) else int32 if isinstance(value, int) else float32)
+
+
+def converted(value: Any, dtype: DataType) -> Any:
+    """The Python number that `value` becomes where a `dtype` is expected, with a warning if that changes it."""
+    if type(value) is PlainValue:
+        if value.dtype is dtype:
+            return value.value
+        _require_convertible(value.dtype, dtype)
+        value = value.value
+        if value is None:
+            return None
+    elif type(value) is not int:
+        if not isinstance(value, _NUMBERS):
+            raise UsageError(f"expected a number, not {type(value).__name__}")
+        value = value.item() if isinstance(value, np.generic) else value
+    if dtype.kind == "float":
+        return _rounded(value, dtype)
+    if type(value) is not int:
+        exact, value = value, _truncated(value, dtype)
+        if value != exact and dtype is not int1:
+            running.get().warn(
+                "fraction-lost",
+                f"{exact} becomes {value}, because it is used as {dtype} and nothing is promoted to float",
+                "convert the integer operand first, with .cast(asc.float32)",
+            )
+    return value if dtype.low <= value <= dtype.high else _overflow(value, dtype)
+
+
+def _require_convertible(source: DataType, target: DataType) -> None:
+    if source.is_float() != target.is_float() and source.bitwidth != target.bitwidth and target is not int1:
+        raise UsageError(
+            f"a runtime {source} cannot become {target}: integers and floats convert only at equal width, "
+            f"so go through .cast(asc.{target.kind}{max(source.bitwidth, 16)})"
+        )
+
+
+def _truncated(value: float, dtype: DataType) -> int:
+    """A float's whole part. C leaves one that does not fit undefined; here it saturates, and NaN is 0."""
+    if dtype is int1:
+        return int(value != 0)
+    if isinstance(value, int):
+        return int(value)
+    return 0 if math.isnan(value) else int(min(max(value, dtype.low), dtype.high))
+
+
+def _wrapped(value: int, dtype: DataType) -> int:
+    return (value - dtype.low) % (1 << dtype.bitwidth) + dtype.low
+
+
+def _overflow(value: int, dtype: DataType) -> int:
+    if dtype is int1:
+        return 1
+    wrapped = _wrapped(value, dtype)
+    running.get().warn(
+        "integer-overflow",
+        f"{value} does not fit {dtype} and wraps to {wrapped}",
+        "use a wider type: pass np.int64(value) to the launch, or .cast(asc.int64) the left operand",
+    )
+    return wrapped
+
+
+def _rounded(value: float, dtype: DataType) -> float:
+    codec = _FLOATS[dtype.bitwidth]
+    try:
+        return codec.unpack(codec.pack(value))[0]  # type: ignore[no-any-return]
+    except OverflowError:
+        return math.copysign(math.inf, value)

@@ -1,0 +1,216 @@
+"""Pointers and tensors. A tensor is a typed place in a memory; it owns nothing and checks nothing."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+from npuemu.asc.arguments import bound, element_type, field, member, scalar, typed, whole
+from npuemu.asc.enums import TPosition
+from npuemu.asc.program import running
+from npuemu.asc.scalars import PlainValue, Runtime, converted
+from npuemu.errors import Fault, UsageError
+from npuemu.isa.dtypes import DataType, int32, uint32, uint64
+from npuemu.isa.hardware import BLOCK, Space, round_up
+from npuemu.isa.memory import Memory, Tensor
+from npuemu.isa.scalar import ScalarLoad, ScalarStore
+
+if TYPE_CHECKING:
+    from npuemu.asc.queues import Slot
+
+SPACES = {
+    TPosition.VECIN: Space.UB,
+    TPosition.VECOUT: Space.UB,
+    TPosition.VECCALC: Space.UB,
+    TPosition.A1: Space.L1,
+    TPosition.B1: Space.L1,
+    TPosition.C1: Space.L1,
+    TPosition.A2: Space.L0A,
+    TPosition.B2: Space.L0B,
+    TPosition.CO1: Space.L0C,
+    TPosition.C2: Space.BIAS_TABLE,
+}
+
+
+def space_of(position: TPosition) -> Space:
+    if member(position, TPosition, "a position") not in SPACES:
+        raise UsageError(f"TPosition.{position.name} is not an on-chip memory of this chip")
+    return SPACES[position]
+
+
+class GlobalAddress:
+    """What an array becomes inside a kernel. Adding to it steps by elements."""
+
+    __slots__ = ("_memory", "_offset", "dtype")
+
+    def __init__(self, memory: Memory, offset: int, dtype: DataType) -> None:
+        self._memory = memory
+        self._offset = offset
+        self.dtype = dtype
+
+    def __add__(self, elements: int) -> "GlobalAddress":
+        step = converted(whole(elements, "an offset"), int32)
+        return GlobalAddress(self._memory, self._offset + step * self.dtype.size, self.dtype)
+
+    def __repr__(self) -> str:
+        return f"<GlobalAddress {self._memory.name} + {self._offset // self.dtype.size} ({self.dtype})>"
+
+
+class BaseTensor(Tensor):
+    __slots__ = ("end", "shape")
+
+    end: int | None
+    """Where the tensor's own size says that it ends, which bounds nothing."""
+    shape: tuple[int, ...] | None
+
+    def __getitem__(self, index: int | slice) -> Self:
+        """The view that starts `index` elements in. `t[i]` and `t[i:]` are the same."""
+        if type(index) is slice:
+            if index.stop is not None or index.step is not None:
+                raise UsageError("a tensor is sliced only as t[start:]; give the length to the call that uses it")
+            index = 0 if index.start is None else index.start
+        view = bound(self, "[]", "the tensor")._view()  # type: ignore[attr-defined]
+        view.address += whole(index, "an offset") * self.dtype.size
+        return view  # type: ignore[no-any-return]
+
+    def __setitem__(self, index: object, value: object) -> None:
+        raise UsageError("a tensor has no item assignment; use set_value(index, value)")
+
+    __iter__ = None
+
+    def __call__(self, index: int) -> Runtime:
+        return self._load(index)
+
+    def __repr__(self) -> str:
+        if not hasattr(self, "memory"):
+            return f"<{type(self).__name__} without memory>"
+        return f"<{type(self).__name__} of {self.dtype} at {self.memory.name} byte {self.address}>"
+
+    def _view(self) -> Self:
+        view = object.__new__(type(self))
+        view.memory, view.address, view.dtype, view.limit = self.memory, self.address, self.dtype, self.limit
+        view.end, view.shape = self.end, None
+        return view
+
+    def _load(self, index: int) -> Runtime:
+        if self._is_elsewhere("get_value"):
+            return PlainValue(converted(0, self.dtype), self.dtype)
+        load = ScalarLoad(self, whole(index, "an index"))
+        running.get().issue(load)
+        return PlainValue(load.value, self.dtype)
+
+    def _store(self, index: int, value: float) -> None:
+        program = running.get()
+        if not self._is_elsewhere("set_value"):
+            program.issue(ScalarStore(self, whole(index, "an index"), scalar(program, value, self.dtype)))
+
+    def _is_elsewhere(self, call: str) -> bool:
+        memory = bound(self, call, "the tensor").memory
+        if memory.is_global:
+            return False
+        if memory.space is not Space.UB:
+            raise Fault("wrong-memory", f"`{call}` cannot reach {memory.space}", "the scalar unit sees UB and GM")
+        return running.get().skips(call, memory.core_kind)
+
+
+class GlobalTensor(BaseTensor):
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        self.shape = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "dtype":
+            return None
+        raise AttributeError(f"'GlobalTensor' object has no attribute {name!r}")
+
+    def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
+        """Point the tensor at GM. `buffer_size`, in elements, is only what `get_size` reports."""
+        typed(buffer, GlobalAddress, "`buffer` of set_global_buffer")
+        self.memory, self.address, self.dtype = buffer._memory, buffer._offset, buffer.dtype
+        self.limit = self.memory.size
+        size = None if buffer_size is None else whole(buffer_size, "`buffer_size`")
+        self.end = None if size is None else self.address + size * self.dtype.size
+
+    def get_value(self, offset: int) -> Runtime:
+        return self._load(offset)
+
+    def set_value(self, offset: int, value: float) -> None:
+        self._store(offset, value)
+
+    def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
+        return GlobalAddress(bound(self, "get_phy_addr", "the tensor").memory, self.address, self.dtype) + offset
+
+    def get_size(self) -> Runtime:
+        bound(self, "get_size", "the tensor")
+        if self.end is None:
+            raise Fault(
+                "undefined-size",
+                f"the size of `{running.get().name_of(-1, 'the tensor')}` was never given, so it is undefined",
+                "pass the number of elements to set_global_buffer",
+            )
+        return PlainValue(max(self.end - self.address, 0) // self.dtype.size, uint64)
+
+
+class LocalTensor(BaseTensor):
+    """`tile_size` elements at byte `addr` of the memory at `pos`. Nothing is reserved.
+
+    With only a type, it is a tensor that an in-place queue call will fill in.
+    """
+
+    __slots__ = ("position", "slot")
+
+    end: int
+    position: TPosition
+    slot: "Slot | None"
+
+    def __init__(self, dtype: DataType, pos: TPosition | None = None, addr: int = 0, tile_size: int = 0) -> None:
+        self.dtype = element_type(dtype, "the first argument of LocalTensor")
+        self.shape = self.slot = None
+        if pos is None:
+            return
+        program, space = running.get(), space_of(pos)
+        self.memory, self.position = program.core.memories[space], pos
+        self.address = field(addr, "`addr` of LocalTensor")
+        size = field(tile_size, "`tile_size` of LocalTensor") * dtype.size
+        self.end = self.address + size
+        self.limit = min(round_up(self.end, BLOCK), self.memory.size) if size else self.memory.size
+        if size:
+            name = program.kernel.sites[program.site()].target() or "LocalTensor"
+            program.place(space, self.address, size, 1, name)
+
+    def _view(self) -> Self:
+        view = super()._view()
+        view.position, view.slot = self.position, self.slot
+        return view
+
+    def get_value(self, index: int) -> Runtime:
+        return self._load(index)
+
+    def set_value(self, index: int, value: float) -> None:
+        self._store(index, value)
+
+    def reinterpret_cast(self, dtype: DataType) -> "LocalTensor":
+        bound(self, "reinterpret_cast", "the tensor")
+        view = self._view()
+        view.dtype = element_type(dtype, "the argument of reinterpret_cast")
+        return view
+
+    def get_phy_addr(self, offset: int = 0) -> Runtime:
+        return PlainValue(self[offset].address, uint64)
+
+    def get_length(self) -> Runtime:
+        """The size in bytes."""
+        bound(self, "get_length", "the tensor")
+        return PlainValue(max(self.end - self.address, 0), uint32)
+
+    def get_size(self) -> Runtime:
+        """The size in elements."""
+        return PlainValue(self.get_length().value // self.dtype.size, uint32)
+
+    def set_size(self, size: int = 0) -> None:
+        self.set_buffer_len(field(size, "`size`") * self.dtype.size)
+
+    def set_buffer_len(self, data_len: int) -> None:
+        self.end = bound(self, "set_buffer_len", "the tensor").address + field(data_len, "`data_len`")
+
+    def get_position(self) -> Runtime:
+        bound(self, "get_position", "the tensor")
+        return PlainValue(int(self.position), int32)
