@@ -1,5 +1,9 @@
 """The kernel language: Ascend C as pyasc 1.1.1 spells it. `npuemu run` supplies this package as `asc`."""
 
+import importlib
+import pkgutil
+from typing import Any
+
 from npuemu.asc.arithmetic import (
     abs,
     add,
@@ -36,6 +40,7 @@ from npuemu.asc.arithmetic import (
 )
 from npuemu.asc.constexpr import ConstExpr
 from npuemu.asc.copies import data_copy, data_copy_pad, set_pad_value
+from npuemu.asc.crosscore import cross_core_set_flag, cross_core_wait_flag
 from npuemu.asc.cube import fixpipe, load_data, load_data_with_transpose, mmad
 from npuemu.asc.decorator import jit
 from npuemu.asc.elementwise import cast, duplicate
@@ -105,6 +110,7 @@ from npuemu.asc.params import (
 from npuemu.asc.pipe import TPipe, get_tpipe_ptr
 from npuemu.asc.queues import TBuf, TQue, TQueBind
 from npuemu.asc.scalars import ceildiv, number
+from npuemu.asc.shapes import ShapeInfo, array, get_shape_size
 from npuemu.asc.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from npuemu.isa.dtypes import (
     DataType,
@@ -176,6 +182,7 @@ __all__ = [
     "RoundMode",
     "ScheduleType",
     "SelMode",
+    "ShapeInfo",
     "TBuf",
     "TPipe",
     "TPosition",
@@ -188,6 +195,7 @@ __all__ = [
     "add_relu",
     "add_relu_cast",
     "adds",
+    "array",
     "ascend_is_aic",
     "ascend_is_aiv",
     "axpy",
@@ -196,6 +204,8 @@ __all__ = [
     "bitwise_or",
     "cast",
     "ceildiv",
+    "cross_core_set_flag",
+    "cross_core_wait_flag",
     "data_copy",
     "data_copy_pad",
     "div",
@@ -213,6 +223,7 @@ __all__ = [
     "get_block_idx",
     "get_block_num",
     "get_data_block_size_in_bytes",
+    "get_shape_size",
     "get_sub_block_idx",
     "get_sub_block_num",
     "get_task_ratio",
@@ -265,3 +276,17 @@ __all__ = [
     "void",
     "wait_flag",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """A name that one of this package's modules lists in its `__all__`."""
+    for found in pkgutil.iter_modules(__path__):
+        if found.name == name:
+            return importlib.import_module(f"{__name__}.{name}")
+    for found in pkgutil.iter_modules(__path__) if not name.startswith("_") else ():
+        with open(f"{__path__[0]}/{found.name}{'/__init__' * found.ispkg}.py") as source:
+            if found.name not in ("adv", "ext") and f'"{name}"' in source.read():
+                module = importlib.import_module(f"{__name__}.{found.name}")
+                if name in getattr(module, "__all__", ()):
+                    return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

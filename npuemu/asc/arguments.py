@@ -2,9 +2,8 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar
 
 from npuemu.asc.program import Program
@@ -62,7 +61,7 @@ def member(value: Any, kind: type[E], what: str) -> E:
 
 
 def element_type(value: Any, what: str) -> DataType:
-    if not (isinstance(value, DataType) and value.size):
+    if not (isinstance(value, DataType) and value.bitwidth > 1):
         raise UsageError(f"{what} must be an element type such as asc.float32, not {value!r}")
     return value
 
@@ -109,7 +108,7 @@ def operand(tensor: Any, call: str, role: str, space: Space = Space.UB, alignmen
     raise Fault(
         "misaligned",
         f"`{role}` of `{call}` starts at byte {tensor.address} of {space}, which is not a multiple of {alignment}",
-        f"round its offset up to {alignment} bytes ({alignment // tensor.dtype.size} elements of {tensor.dtype})",
+        f"round its offset up to {alignment} bytes ({alignment * 8 // tensor.dtype.bitwidth} elements of {tensor.dtype})",
     )
 
 
@@ -136,14 +135,18 @@ def same_type(call: str, first: Tensor, second: Tensor) -> None:
         )
 
 
-def overloaded(call: str, forms: Sequence[Callable[..., T]], fixed: tuple[Any, ...], args: Any, kwargs: Any) -> T:
+def overloaded(call: str, forms: tuple[Callable[..., T], ...], fixed: tuple[Any, ...], args: Any, kwargs: Any) -> T:
     """Call the first of `forms` that takes `args` and `kwargs` after `fixed`.
 
     A parameter annotated with a class takes only its instances; `int`, `float` and `bool` take any number.
     """
+    shape = (forms, *map(type, args), *kwargs, *map(type, kwargs.values())) if kwargs else (forms, *map(type, args))
+    if form := _chosen.get(shape):
+        return form(*fixed, *args, **kwargs)  # type: ignore[no-any-return]
     for form in forms:
-        if _fits(form, len(fixed), tuple(map(type, args)), tuple(zip(kwargs, map(type, kwargs.values())))):  # noqa: B905
-            return form(*fixed, *args, **kwargs)
+        if _fits(_tail(form, len(fixed)), args, kwargs):
+            _chosen[shape] = form
+            return form(*fixed, *args, **kwargs)  # type: ignore[no-any-return]
     given = [type(value).__name__ for value in args] + [f"{k}={type(v).__name__}" for k, v in kwargs.items()]
     takes = " or ".join(
         f"({', '.join(_described(parameter) for parameter in _tail(form, len(fixed)).parameters.values())})"
@@ -152,19 +155,19 @@ def overloaded(call: str, forms: Sequence[Callable[..., T]], fixed: tuple[Any, .
     raise UsageError(f"`{call}` has no form that ends in ({', '.join(given)}); it takes {takes}")
 
 
-@cache
+_chosen: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+
 def _tail(form: Callable[..., Any], fixed: int) -> inspect.Signature:
     return inspect.Signature(list(inspect.signature(form).parameters.values())[fixed:])
 
 
-@cache
-def _fits(form: Callable[..., Any], fixed: int, args: tuple[type, ...], kwargs: tuple[tuple[str, type], ...]) -> bool:
-    signature = _tail(form, fixed)
+def _fits(signature: inspect.Signature, args: Any, kwargs: Any) -> bool:
     try:
-        given = signature.bind(*args, **dict(kwargs)).arguments
+        given = signature.bind(*args, **kwargs).arguments
     except TypeError:
         return False
-    return all(_accepts(signature.parameters[name].annotation, kind) for name, kind in given.items())
+    return all(_accepts(signature.parameters[name].annotation, type(value)) for name, value in given.items())
 
 
 def _accepts(annotation: Any, kind: type) -> bool:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def report_overrun(program: "Program", work: Instruction, span: Span, verb: str) -> None:
     """A chip survives an access past an array or a buffer, but not one past a whole on-chip memory."""
-    memory, size = span.memory, span.tensor.dtype.size
+    memory, size = span.memory, span.tensor.dtype.size or 1
     if memory.is_global:
         excess = -span.start if span.start < 0 else span.end - memory.size
         where = "before the start" if span.start < 0 else "past the end"

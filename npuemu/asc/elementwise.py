@@ -69,7 +69,7 @@ def _check_block_stride(program: Program, name: str, lanes: Lanes, dtype: DataTy
 
 
 def _by_formula(
-    name: str, tails: Sequence[Callable[..., Tail]], tensors: list[Tensor], value: Any, args: Any, kwargs: Any
+    name: str, tails: tuple[Callable[..., Tail], ...], tensors: list[Tensor], value: Any, args: Any, kwargs: Any
 ) -> None:
     """Issue a row of FORMULAS. `value` is its scalar operand, if it has one."""
     program, row = running.get(), FORMULAS[name]

@@ -7,7 +7,7 @@ from npuemu.asc.enums import HardEvent, PipeID
 from npuemu.asc.program import Program, running
 from npuemu.errors import Fault
 from npuemu.isa.hardware import PIPES, CoreKind, Pipe
-from npuemu.isa.instruction import FLAG_IDS, Barrier, Flag, SetFlag, WaitFlag
+from npuemu.isa.instruction import FLAG_IDS, LIBRARY_ID, Barrier, Flag, SetFlag, WaitFlag
 
 
 class _Event(NamedTuple):
@@ -56,6 +56,24 @@ def send_barrier(program: Program, pipe: Pipe) -> None:
     if program.auto_sync:
         program.auto_sync.barrier(pipe)
     program.core.issue(barrier)
+
+
+def order(program: Program, source: Pipe, target: Pipe) -> None:
+    """For libraries: make `target`'s later work wait for `source`'s so far, using none of the kernel's ids."""
+    if source is target:
+        send_barrier(program, source)
+        return
+    flag = Flag(source, target, LIBRARY_ID)
+    for instruction in (SetFlag(flag), WaitFlag(flag)):
+        instruction.site = program.site()
+        program.core.issue(instruction)
+
+
+def await_results(program: Program, pipe: Pipe) -> None:
+    """For calls that return what `pipe` computed: stall the scalar unit until its effects so far have landed."""
+    order(program, pipe, Pipe.S)
+    program.core.clock += program.chip.issue_cycles
+    program.core.catch_up()
 
 
 def send_set(program: Program, event: HardEvent, event_id: int) -> None:

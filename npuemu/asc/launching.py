@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from npuemu.asc.compiled import Compiled
 from npuemu.asc.constexpr import Constant
 from npuemu.asc.flags import report_flags_left_set
 from npuemu.asc.options import CompileOptions
-from npuemu.asc.program import Program, running
+from npuemu.asc.program import BodyEnded, Program, running
 from npuemu.asc.runtime.config import KernelType
 from npuemu.asc.scalars import materialised, number
+from npuemu.asc.structs import Struct
+from npuemu.asc.survey import called_names
 from npuemu.asc.tensors import GlobalAddress
 from npuemu.engine.core import Core
 from npuemu.engine.host import ELEMENT_TYPES, HostArray, host_array
@@ -46,8 +49,6 @@ class Launching:
         self.name = function.fn.__name__
         self.blocks = blocks
         self.options = options
-        self.kernel_type = member(options.kernel_type or KernelType.AIV_ONLY, KernelType, "`kernel_type`")
-        self.mix = _MIXES[self.kernel_type]
         self.sites = Sites()
         arrays: dict[str, HostArray] = {}
         self.arrays: Mapping[str, HostArray] = arrays
@@ -59,11 +60,17 @@ class Launching:
                 given.arguments[name] = _constant(name, Constant.unwrap(value), function.constants[name])
             elif array := host_array(name, value):
                 arrays[name] = array
-            elif not _is_number(value):
+            elif not (_is_number(value) or isinstance(value, Struct)):
                 raise UsageError(
                     f"`{name}` of `{self.name}` is a {type(value).__name__}; a kernel takes NumPy arrays, CPU "
-                    "torch tensors and numbers, and anything else only as a parameter annotated asc.ConstExpr"
+                    "torch tensors, numbers and Structs, and anything else only as a parameter annotated asc.ConstExpr"
                 )
+        names = called_names(function, {name: given.arguments[name] for name in function.constants})
+        default = KernelType.AIV_ONLY
+        if "register_matmul" in names:
+            default = KernelType.AIC_ONLY if options.matmul_cube_only else KernelType.MIX_AIC_1_2
+        self.kernel_type = member(options.kernel_type or default, KernelType, "`kernel_type`")
+        self.mix = _MIXES[self.kernel_type]
 
     def compiled(self, function: "JITFunction") -> Compiled:
         if function not in self._compiled:
@@ -77,7 +84,10 @@ class Launching:
         try:
             values = {name: self._argument(core, name, value) for name, value in self._given.arguments.items()}
             call = inspect.BoundArguments(self._given.signature, values)
-            body.call(*call.args, **call.kwargs)
+            with suppress(BodyEnded):
+                body.call(*call.args, **call.kwargs)
+            while program.at_exit:
+                program.at_exit.pop()()
             if program.pipe:
                 program.pin(program.pipe.site)
                 program.pipe.destroy()
@@ -93,6 +103,8 @@ class Launching:
             return value
         if name in self.arrays:
             return GlobalAddress(core.simulation.arguments[name], 0, self.arrays[name].dtype)
+        if isinstance(value, Struct):
+            return value._copy(on_core=True)
         return number(value, int8) if isinstance(value, bool | np.bool_) else materialised(value)
 
     def _raised_at(self, error: BaseException, program: Program) -> int:

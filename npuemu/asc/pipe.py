@@ -2,14 +2,15 @@
 
 from npuemu.asc.arguments import field, member, typed
 from npuemu.asc.bounds import buffer_table, kib
-from npuemu.asc.enums import HardEvent
+from npuemu.asc.enums import HardEvent, TPosition
 from npuemu.asc.event_ids import EventIds
 from npuemu.asc.flags import checked_id, send_barrier, send_set, send_wait
 from npuemu.asc.program import Program, running
 from npuemu.asc.queues import TBuf, TQueBind
 from npuemu.asc.scalars import PlainValue, Runtime
+from npuemu.asc.tensors import LocalTensor, space_of
 from npuemu.errors import Fault, UsageError
-from npuemu.isa.dtypes import int32
+from npuemu.isa.dtypes import DataType, int32
 from npuemu.isa.hardware import BLOCK, CoreKind, Pipe, Space, round_up
 
 MAX_BUFFERS = 64
@@ -125,6 +126,14 @@ class TPipe:
         self._ids = EventIds()
         for _ in _MATMUL_IDS if self._holds_matmul_ids else ():
             self._ids.take(HardEvent.M_MTE1, self.site)
+
+
+def pop_stack_buffer(dtype: DataType, position: TPosition = TPosition.VECCALC) -> LocalTensor:
+    """All of a memory that the TPipe has not handed out. Library calls take their scratch from here."""
+    program, space = running.get(), space_of(position)
+    tensor = LocalTensor(dtype, position, program.pipe._tops[space] if program.pipe else 0)
+    tensor.end = tensor.limit
+    return tensor
 
 
 def get_tpipe_ptr() -> TPipe:

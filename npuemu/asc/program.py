@@ -1,9 +1,10 @@
 """The language's view of one core as it runs a kernel body. Every call of the kernel API goes through here."""
 
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from npuemu.asc.autosync import compiler_sync
 from npuemu.asc.bounds import report_overrun
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from npuemu.asc.compiled import Compiled
     from npuemu.asc.launching import Launching
     from npuemu.asc.pipe import TPipe
+
+T = TypeVar("T")
 
 
 class Program:
@@ -39,7 +42,16 @@ class Program:
         """For each flag, the sets issued less the waits issued, and the site of the last set."""
         self.auto_sync = compiler_sync(self) if kernel.options.auto_sync else None
         self.has_unknown_operand = False
+        self.at_exit: list[Callable[[], None]] = []
+        """What libraries do once the body has returned, last first."""
         self._pinned = -1
+        self._states: dict[type, Any] = {}
+
+    def state(self, kind: type[T]) -> T:
+        """This core's one instance of `kind`: registers or bookkeeping that a family of calls keeps."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return self._states[kind]  # type: ignore[no-any-return]
 
     def site(self) -> int:
         """The call in the user's source that is running."""
@@ -115,6 +127,10 @@ class Program:
     ) -> None:
         marks = marks or [(self.site(), "")]
         self.core.simulation.findings.report(severity, code, message, fix, marks, self.core.run)
+
+
+class BodyEnded(BaseException):
+    """Raised by a library call after which this core runs no more of the kernel."""
 
 
 class _Host:

@@ -229,7 +229,7 @@ class TQueBind:
             tensor = wanted
         else:
             tensor = object.__new__(LocalTensor)
-            tensor.dtype, tensor.shape = element_type(wanted, call), None
+            tensor.dtype, tensor.shape, tensor.shape_info = element_type(wanted, call), None, None
         tensor.memory, tensor.position, tensor.slot = self._memory, self._position, slot
         tensor.address = slot.address
         tensor.end = tensor.limit = slot.end
@@ -277,7 +277,7 @@ class TBuf(TQueBind):
         self._enter("get")
         tensor = self._tensor(self._slots[0], dtype, "get")
         if len is not None:
-            tensor.end = tensor.address + field(len, "`len`") * dtype.size
+            tensor.set_size(len)
         tensor.shape = None if shape is None else tuple(whole(side, "`shape`") for side in shape)
         return tensor
 

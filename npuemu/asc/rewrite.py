@@ -14,6 +14,16 @@ RUNTIME_VALUE = "__runtime_value__"
 class _Rewriter(ast.NodeTransformer):
     changed = False
 
+    def visit_With(self, node: ast.With) -> ast.AST:
+        """The body of `with matmul.iterate() as count:` is a loop."""
+        self.generic_visit(node)
+        call = node.items[0].context_expr
+        if len(node.items) > 1 or not (isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "iterate"):
+            return node
+        self.changed = True
+        target = node.items[0].optional_vars or ast.copy_location(ast.Name("__count__", ast.Store()), call)
+        return ast.copy_location(ast.For(target, call, node.body, []), node)
+
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         """The result of `a if test else b` is a runtime value, whatever `a` and `b` are."""
         self.changed = True

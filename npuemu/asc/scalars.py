@@ -11,7 +11,7 @@ import numpy as np
 from npuemu.asc.program import running
 from npuemu.engine.values import ValueNeeded
 from npuemu.errors import Fault, UsageError
-from npuemu.isa.dtypes import DataType, float32, int1, int32
+from npuemu.isa.dtypes import DataType, bfloat16, float32, int1, int32
 
 Runtime: TypeAlias = Any
 """A PlainValue, which the kernel API takes wherever it is annotated to take an int, a float or a bool."""
@@ -255,6 +255,9 @@ def _overflow(value: int, dtype: DataType) -> int:
 
 
 def _rounded(value: float, dtype: DataType) -> float:
+    if dtype is bfloat16:
+        with np.errstate(over="ignore"):
+            return float(np.array(value, np.float64).astype(dtype.numpy))
     codec = _FLOATS[dtype.bitwidth]
     try:
         return codec.unpack(codec.pack(value))[0]  # type: ignore[no-any-return]

@@ -6,6 +6,7 @@ from npuemu.asc.arguments import bound, element_type, field, member, scalar, typ
 from npuemu.asc.enums import TPosition
 from npuemu.asc.program import running
 from npuemu.asc.scalars import PlainValue, Runtime, converted
+from npuemu.asc.shapes import ShapeInfo
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import DataType, int32, uint32, uint64
 from npuemu.isa.hardware import BLOCK, Space, round_up
@@ -35,6 +36,13 @@ def space_of(position: TPosition) -> Space:
     return SPACES[position]
 
 
+def _bytes(elements: int, dtype: DataType) -> int:
+    nbytes, odd = divmod(elements * dtype.bitwidth, 8)
+    if odd:
+        raise Fault("misaligned", f"{elements} elements of {dtype} end within a byte", "use an even number")
+    return nbytes
+
+
 class GlobalAddress:
     """What an array becomes inside a kernel. Adding to it steps by elements."""
 
@@ -54,11 +62,12 @@ class GlobalAddress:
 
 
 class BaseTensor(Tensor):
-    __slots__ = ("end", "shape")
+    __slots__ = ("end", "shape", "shape_info")
 
     end: int | None
     """Where the tensor's own size says that it ends, which bounds nothing."""
     shape: tuple[int, ...] | None
+    shape_info: ShapeInfo | None
 
     def __getitem__(self, index: int | slice) -> Self:
         """The view that starts `index` elements in. `t[i]` and `t[i:]` are the same."""
@@ -67,7 +76,7 @@ class BaseTensor(Tensor):
                 raise UsageError("a tensor is sliced only as t[start:]; give the length to the call that uses it")
             index = 0 if index.start is None else index.start
         view = bound(self, "[]", "the tensor")._view()  # type: ignore[attr-defined]
-        view.address += whole(index, "an offset") * self.dtype.size
+        view.address += _bytes(whole(index, "an offset"), self.dtype)
         return view  # type: ignore[no-any-return]
 
     def __setitem__(self, index: object, value: object) -> None:
@@ -83,10 +92,16 @@ class BaseTensor(Tensor):
             return f"<{type(self).__name__} without memory>"
         return f"<{type(self).__name__} of {self.dtype} at {self.memory.name} byte {self.address}>"
 
+    def set_shape_info(self, shape_info: ShapeInfo) -> None:
+        self.shape_info = typed(shape_info, ShapeInfo, "`shape_info`")
+
+    def get_shape_info(self) -> ShapeInfo:
+        return self.shape_info or ShapeInfo()
+
     def _view(self) -> Self:
         view = object.__new__(type(self))
         view.memory, view.address, view.dtype, view.limit = self.memory, self.address, self.dtype, self.limit
-        view.end, view.shape = self.end, None
+        view.end, view.shape, view.shape_info = self.end, None, None
         return view
 
     def _load(self, index: int) -> Runtime:
@@ -114,7 +129,7 @@ class GlobalTensor(BaseTensor):
     __slots__ = ()
 
     def __init__(self) -> None:
-        self.shape = None
+        self.shape = self.shape_info = None
 
     def __getattr__(self, name: str) -> Any:
         if name == "dtype":
@@ -163,13 +178,13 @@ class LocalTensor(BaseTensor):
 
     def __init__(self, dtype: DataType, pos: TPosition | None = None, addr: int = 0, tile_size: int = 0) -> None:
         self.dtype = element_type(dtype, "the first argument of LocalTensor")
-        self.shape = self.slot = None
+        self.shape = self.shape_info = self.slot = None
         if pos is None:
             return
         program, space = running.get(), space_of(pos)
         self.memory, self.position = program.core.memories[space], pos
         self.address = field(addr, "`addr` of LocalTensor")
-        size = field(tile_size, "`tile_size` of LocalTensor") * dtype.size
+        size = _bytes(field(tile_size, "`tile_size` of LocalTensor"), dtype)
         self.end = self.address + size
         self.limit = min(round_up(self.end, BLOCK), self.memory.size) if size else self.memory.size
         if size:
@@ -203,10 +218,10 @@ class LocalTensor(BaseTensor):
 
     def get_size(self) -> Runtime:
         """The size in elements."""
-        return PlainValue(self.get_length().value // self.dtype.size, uint32)
+        return PlainValue(self.get_length().value * 8 // self.dtype.bitwidth, uint32)
 
     def set_size(self, size: int = 0) -> None:
-        self.set_buffer_len(field(size, "`size`") * self.dtype.size)
+        self.set_buffer_len(_bytes(field(size, "`size`"), self.dtype))
 
     def set_buffer_len(self, data_len: int) -> None:
         self.end = bound(self, "set_buffer_len", "the tensor").address + field(data_len, "`data_len`")

@@ -52,6 +52,7 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     scalar_miss_ns: Rate
     scalar_cache_bytes: Capacity
     flag_cycles: Delay
+    cross_core_cycles: Delay
 
     launch_ns: Delay
     dispatch_ns: Delay

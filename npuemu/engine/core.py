@@ -10,7 +10,7 @@ from simpy import Event, Timeout
 from npuemu.checks.deadlock import Standstill
 from npuemu.engine.pipe import FlagState, PipeUnit
 from npuemu.isa.hardware import PIPES, Pipe, Space
-from npuemu.isa.instruction import Flag, Instruction, Kind
+from npuemu.isa.instruction import Await, CoreKey, Flag, Instruction, Kind
 from npuemu.isa.memory import Memory
 from npuemu.isa.scalar import ScalarAccess
 from npuemu.timing.scalar import ScalarCosts
@@ -32,6 +32,7 @@ class Core:
         self.simulation = simulation
         self.run = run
         self.sub_block = sub_block
+        self.key = CoreKey(run.kind, run.block, sub_block)
         self.memories = memories
         self.clock = run.start
         self.finished = Event(simulation.env)
@@ -94,6 +95,8 @@ class Core:
             self.catch_up()
             self.values.apply(instruction)
             self.clock += self._scalar_costs.of(instruction)
+        elif isinstance(instruction, Await):
+            self._await(instruction)
         elif instruction.kind is Kind.BARRIER:
             self._drain(instruction)
         else:
@@ -106,6 +109,14 @@ class Core:
             return
         instruction.end = self.clock
         self.announce(instruction)
+
+    def _await(self, wait: Await) -> None:
+        self.catch_up()
+        counter = self.simulation.crossbar.counters[self.key, wait.counter]
+        self._wait_until(counter.__len__, wait)
+        wait.signals = counter.popleft()
+        wait.cause = max(wait.signals, key=lambda signal: signal.end)
+        self._stall(wait.cause.end + self.simulation.chip.cross_core_cycles)
 
     def _drain(self, barrier: Instruction | None) -> None:
         pipes = self.pipes.values()
@@ -162,6 +173,10 @@ class Core:
         """Unwind a body that will never be resumed."""
         if self._body:
             self._body.throw()
+
+    def position(self) -> int | None:
+        """The site at which the scalar unit is held, if it is."""
+        return self._held_at.site if self._held_at else None
 
     def standstill(self) -> Standstill:
         queues = {_S: [self._held_at] if self._held_at else []}

@@ -24,6 +24,7 @@ ELEMENT_TYPES = [
     "uint32",
     "uint64",
     "float16",
+    "bfloat16",
     "float32",
     "float64",
 ]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from simpy import Event
 
 from npuemu.isa.hardware import Pipe
-from npuemu.isa.instruction import Instruction, Kind, SetFlag
+from npuemu.isa.instruction import Instruction, Kind, SetFlag, Signal
 
 if TYPE_CHECKING:
     from npuemu.engine.core import Core
@@ -76,7 +76,9 @@ class PipeUnit:
             queue.popleft()
             self.vacancies.append(self.free)
             core.announce(head)
-            if isinstance(head, SetFlag):
+            if type(head) is Signal:
+                core.simulation.crossbar.send(core, head)
+            elif type(head) is SetFlag:
                 flag = core.flags[head.flag]
                 flag.raised.append(head)
                 flag.sets += 1

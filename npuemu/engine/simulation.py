@@ -11,11 +11,12 @@ from npuemu.checks.deadlock import report_deadlock
 from npuemu.checks.findings import Check, Findings
 from npuemu.chips import Chip
 from npuemu.engine.core import Core
+from npuemu.engine.crosscore import Crossbar
 from npuemu.engine.host import HostArray
 from npuemu.engine.values import Computed
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.hardware import CoreKind, Space
-from npuemu.isa.instruction import Instruction
+from npuemu.isa.instruction import CoreKey, Instruction
 from npuemu.isa.memory import GlobalMemory, Memory
 from npuemu.timing.core import CoreCosts
 from npuemu.timing.gm import SharedMemory
@@ -73,7 +74,9 @@ class Simulation:
         self.culprit: tuple[CoreRun, int] | None = None
         """The core and the site from which an exception came."""
         self.exception: Exception | None = None
-        self._running: dict[int, list[Core]] = {}
+        self.crossbar = Crossbar(self)
+        self.cores: dict[CoreKey, Core] = {}
+        """The cores of the blocks that are running."""
 
     def run(self) -> None:
         """Run to the end, a hang or an exception."""
@@ -132,17 +135,17 @@ class Simulation:
         free = 0.0
         for block in range(place, self.kernel.blocks, places):
             start = max(free, chip.cycles(chip.launch_ns + block * chip.dispatch_ns))
-            self._running[place] = cores = [
+            cores = [
                 Core(self, CoreRun(kind, index, block, start), sub, own)
                 for (kind, index, sub), own in zip(group, memories, strict=True)
             ]
+            self.cores.update((core.key, core) for core in cores)
             for core in cores:
                 yield core.finished
-            free = max(core.run.end for core in cores)
-        del self._running[place]
+            free = max(self.cores.pop(core.key).run.end for core in cores)
 
     def _unfinished(self) -> list[Core]:
-        return [core for cores in self._running.values() for core in cores if not core.finished.triggered]
+        return [core for core in self.cores.values() if not core.finished.triggered]
 
 
 def _from_kernel(traceback: TracebackType | None) -> TracebackType | None:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,13 +19,16 @@ class DataType:
     kind: str
     bitwidth: int
     size: int
+    """Whole bytes, so 0 for int4."""
     low: int
     high: int
     """For an integer type, its least and greatest value."""
 
     def __new__(cls, name: str) -> "DataType":
         if name not in cls._named:
-            parts = re.fullmatch(r"(int|uint)(1|8|16|32|64)|(float)(16|32|64)|void", str(name))
+            parts = re.fullmatch(
+                r"(u?int)(8|16|32|64|(?<!uint)[14])|(?:b(?=float16))?(float)(16|32|64)|void", str(name)
+            )
             if parts is None:
                 raise UsageError(f"there is no data type {name!r}")
             self = cls._named[name] = super().__new__(cls)
@@ -44,6 +48,9 @@ class DataType:
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
+        """For int4, one element to a byte: whoever reads or writes memory packs them."""
+        if self.name in ("bfloat16", "int4"):
+            return np.dtype(getattr(import_module("ml_dtypes"), self.name))
         return np.dtype(self.name)
 
     def sizeof(self) -> int:
@@ -72,6 +79,7 @@ class DataType:
 
 void = DataType("void")
 int1 = DataType("int1")
+int4 = DataType("int4")
 int8 = DataType("int8")
 int16 = DataType("int16")
 int32 = DataType("int32")
@@ -81,5 +89,6 @@ uint16 = DataType("uint16")
 uint32 = DataType("uint32")
 uint64 = DataType("uint64")
 float16 = DataType("float16")
+bfloat16 = DataType("bfloat16")
 float32 = DataType("float32")
 float64 = DataType("float64")

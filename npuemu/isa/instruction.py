@@ -1,10 +1,10 @@
 """What every instruction has, and the instructions that only synchronise."""
 
+from collections.abc import Hashable
 from enum import IntEnum
-from functools import cache
 from typing import ClassVar, NamedTuple
 
-from npuemu.isa.hardware import Pipe
+from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.isa.span import Span
 
 
@@ -34,14 +34,14 @@ class Instruction:
     flag: "Flag"
     """The flag of a set or a wait."""
 
-    site = -1
+    site: int
     has_unknown_operand = False
     """Whether a scalar operand stands in for a value that a timing-only launch did not compute."""
-    issued = 0.0
+    issued: float
     stalled = 0.0
-    start = 0.0
-    end = 0.0
-    row = -1
+    start: float
+    end: float
+    row: int
     """Its place in the trace."""
     cause: "Instruction | None" = None
     """For a wait, the set that ended it."""
@@ -51,21 +51,35 @@ class Instruction:
         raise NotImplementedError
 
 
-class Flag(NamedTuple):
-    """One bit by which `target` waits for `source`."""
+FLAG_IDS = 8
+AUTO_SYNC_ID, LIBRARY_ID, UNIT_FLAG_ID = range(FLAG_IDS, FLAG_IDS + 3)
+"""The flags of the compiler, of library calls and of the unit flag get ids that a kernel cannot collide with."""
+_PRIVATE_IDS = {AUTO_SYNC_ID: "(auto-sync)", LIBRARY_ID: "(library)", UNIT_FLAG_ID: "(unit flag)"}
+
+
+class Flag:
+    """One bit by which `target` waits for `source`. There is one object for each."""
+
+    __slots__ = ("id", "name", "set_name", "source", "target", "wait_name")
+    _made: ClassVar[dict[tuple[Pipe, Pipe, int], "Flag"]] = {}
 
     source: Pipe
     target: Pipe
     id: int
+    name: str
+    set_name: str
+    wait_name: str
 
-    def __str__(self) -> str:
-        event = f"{self.source.name}_{self.target.name}"
-        return f"{event} (auto-sync)" if self.id == AUTO_SYNC_ID else f"{event} id {self.id}"
+    def __new__(cls, source: Pipe, target: Pipe, id: int) -> "Flag":
+        if (source, target, id) not in cls._made:
+            flag = cls._made[source, target, id] = super().__new__(cls)
+            flag.source, flag.target, flag.id = source, target, id
+            flag.name = f"{source.name}_{target.name} {_PRIVATE_IDS.get(id, f'id {id}')}"
+            flag.set_name, flag.wait_name = f"set_flag {flag.name}", f"wait_flag {flag.name}"
+        return cls._made[source, target, id]
 
-
-FLAG_IDS = 8
-AUTO_SYNC_ID = FLAG_IDS
-"""The compiler's flags get an id that a kernel cannot name, so the two never collide."""
+    def __repr__(self) -> str:
+        return self.name
 
 
 class SetFlag(Instruction):
@@ -74,7 +88,7 @@ class SetFlag(Instruction):
     kind = Kind.SET
 
     def __init__(self, flag: Flag) -> None:
-        self.name = _label("set_flag", flag)
+        self.name = flag.set_name
         self.pipe = flag.source
         self.flag = flag
 
@@ -85,7 +99,7 @@ class WaitFlag(Instruction):
     kind = Kind.WAIT
 
     def __init__(self, flag: Flag) -> None:
-        self.name = _label("wait_flag", flag)
+        self.name = flag.wait_name
         self.pipe = flag.target
         self.flag = flag
 
@@ -96,11 +110,52 @@ class Barrier(Instruction):
     kind = Kind.BARRIER
 
     def __init__(self, pipe: Pipe, automatic: bool = False) -> None:
-        which = "ALL" if pipe is Pipe.S else pipe.name
-        self.name = f"pipe_barrier {which} (auto-sync)" if automatic else f"pipe_barrier {which}"
+        self.name = _BARRIER_NAMES[pipe] + " (auto-sync)" if automatic else _BARRIER_NAMES[pipe]
         self.pipe = pipe
 
 
-@cache
-def _label(call: str, flag: Flag) -> str:
-    return f"{call} {flag}"
+_BARRIER_NAMES = {pipe: f"pipe_barrier {'ALL' if pipe is Pipe.S else pipe.name}" for pipe in Pipe}
+
+
+class CoreKey(NamedTuple):
+    """A core by its part in a launch, whichever physical core plays it."""
+
+    kind: CoreKind
+    block: int
+    sub_block: int = 0
+
+
+class Route(NamedTuple):
+    """Once `senders` cores have each signalled on a route, `counter` rises on all its receivers."""
+
+    senders: int
+    receivers: tuple[CoreKey, ...]
+    counter: Hashable
+    limit: int
+    """The most that the counter holds, or 0 for no limit."""
+    mode: int = 0
+
+
+class Signal(Instruction):
+    """Signals to other cores once the earlier work of its pipe is complete."""
+
+    kind = Kind.SET
+
+    def __init__(self, name: str, pipe: Pipe, route: Route, message: object = None) -> None:
+        self.name = name
+        self.pipe = pipe
+        self.route = route
+        self.message = message
+
+
+class Await(Instruction):
+    """Holds the scalar unit until one of its core's counters is positive, then lowers it."""
+
+    kind = Kind.WAIT
+    pipe = Pipe.S
+    signals: tuple[Signal, ...] = ()
+    """The signals that ended it."""
+
+    def __init__(self, name: str, counter: Hashable) -> None:
+        self.name = name
+        self.counter = counter

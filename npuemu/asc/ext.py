@@ -1,0 +1,5 @@
+"""What a chip can do and pyasc cannot say. A kernel that uses this module runs here, but not through pyasc."""
+
+from npuemu.isa.dtypes import bfloat16, int4
+
+__all__ = ["bfloat16", "int4"]

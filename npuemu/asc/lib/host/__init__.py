@@ -1,0 +1,1 @@
+"""Tiling on the host."""
