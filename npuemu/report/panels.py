@@ -1,0 +1,215 @@
+"""Drawing lanes on matplotlib axes. Importing this imports matplotlib."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from npuemu.engine.launch import Launch
+from npuemu.isa.hardware import PIPES, CoreKind, Pipe
+from npuemu.isa.memory import Array
+from npuemu.report.lanes import CoreLanes, State
+from npuemu.report.wording import ROLES, counted
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = {
+    Pipe.S: "#4d4d4d",
+    Pipe.MTE2: "#0072b2",
+    Pipe.MTE1: "#56b4e9",
+    Pipe.V: "#009e73",
+    Pipe.M: "#d55e00",
+    Pipe.FIX: "#cc79a7",
+    Pipe.MTE3: "#e69f00",
+}
+WAITS = {
+    State.WAIT: ("waits for a flag", "#b8b8b8"),
+    State.BARRIER: ("waits for its pipes", "#c9b6e8"),
+    State.DRAIN: ("waits for its pipes", "#c9b6e8"),
+    State.STALL: ("waits on a full queue", "#e3d534"),
+}
+MIN_PIXELS = 4
+"""Slices that are on average narrower than this are drawn as shades, not one by one."""
+
+_WORK_HEIGHT, _WAIT_HEIGHT = 0.8, 0.3
+_GAP = 0.9
+"""Lanes of room above each core, for its name."""
+
+
+class Window(NamedTuple):
+    """A stretch of time, in cycles."""
+
+    start: float
+    end: float
+
+    def of(self, lane: Array) -> Array:
+        inside: Array = lane[(lane["end"] >= self.start) & (lane["start"] <= self.end)]
+        return inside
+
+
+def shown_pipes(cores: Sequence[CoreLanes], kind: CoreKind) -> list[Pipe]:
+    """The pipes that any core of a kind used."""
+    return [pipe for pipe in PIPES[kind] if any(len(core.lanes[pipe]) for core in cores if core.kind is kind)]
+
+
+def lanes_needed(cores: Sequence[CoreLanes]) -> float:
+    return sum(max(len(shown_pipes([core], core.kind)), 1) + _GAP for core in cores) + 0.2
+
+
+def is_dense(lane: Array, window: Window, pixels: float) -> bool:
+    """Whether the work of a lane is too crowded in `window` to be told apart."""
+    work = window.of(lane[lane["state"] == State.WORK])
+    if len(work) < 8:
+        return False
+    pitch = (work["end"][-1] - work["start"][0]) / len(work)
+    return bool(pitch / (window.end - window.start) * pixels < MIN_PIXELS)
+
+
+class Panel:
+    """One axes with time across it. `legend` collects an entry for everything that is drawn."""
+
+    def __init__(self, axes: Axes, launch: Launch, window: Window, legend: dict[str, Patch | Line2D]) -> None:
+        self.axes, self.launch, self.window, self.legend = axes, launch, window, legend
+        self.mhz = launch.chip.clock_mhz
+        self.pixels = round(axes.bbox.width)
+        self.limits = window.start / self.mhz, window.end / self.mhz
+        axes.set_xlim(self.limits)
+        axes.set_autoscale_on(False)
+        axes.ticklabel_format(axis="x", useOffset=False, style="plain")
+        axes.tick_params(axis="y", length=0)
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.set_xlabel("time since the launch (µs)", labelpad=2)
+
+    def overview(self, cores: Sequence[CoreLanes]) -> None:
+        """A band for each pipe, in which each core is one thin row."""
+        bands = [(kind, pipe) for kind in sorted(CoreKind) for pipe in shown_pipes(cores, kind)]
+        labels = []
+        for y, (kind, pipe) in enumerate(bands):
+            lanes = [core.lanes[pipe] for core in cores if core.kind is kind]
+            self.axes.axhspan(y - 0.44, y + 0.44, color="#f5f5f5", linewidth=0, zorder=0)
+            self._shade([lane[lane["state"] == State.WORK] for lane in lanes], COLOURS[pipe], y, 0.88)
+            self._explain_work(pipe)
+            labels.append(f"{pipe.name} {ROLES[pipe]}\n{counted(len(lanes), f'{kind} core')}")
+        self.axes.set_yticks(range(len(bands)), labels)
+        self.axes.set_ylim(max(len(bands), 1) - 0.5, -0.5)
+
+    def detail(self, cores: Sequence[CoreLanes], remarks: dict[str, str]) -> None:
+        """A lane for each pipe of each core."""
+        y, labels = 0.0, {}
+        for core in cores:
+            y += _GAP
+            place = self.axes.get_yaxis_transform()
+            name = f"{core.name}, {remarks[core.name]}" if core.name in remarks else core.name
+            self.axes.text(0.003, y - 0.55, name, transform=place, va="bottom", weight="bold", zorder=6)
+            heights = {pipe: y + i for i, pipe in enumerate(shown_pipes([core], core.kind) or [Pipe.S])}
+            for pipe, height in heights.items():
+                labels[height] = f"{pipe.name} {ROLES[pipe]}"
+                self.axes.axhline(height, color="#ececec", linewidth=0.6, zorder=0)
+                self._lane(core.lanes[pipe], pipe, height)
+            self._rounds(core, y - 0.5, y + len(heights) - 0.5)
+            self._arrows(core, heights)
+            y += len(heights)
+        self.axes.set_yticks(list(labels), list(labels.values()))
+        self.axes.set_ylim(y - 0.3, -0.5)
+
+    def overhead(self, until: float) -> None:
+        """Mark the cycles before the first core starts."""
+        if until > 0:
+            style: dict[str, Any] = {"facecolor": "#fafafa", "edgecolor": "#d9d9d9", "hatch": "///", "linewidth": 0}
+            self.axes.axvspan(0, until / self.mhz, zorder=0.5, **style)
+            self.legend[f"launch overhead, {until / self.mhz:.2f} µs"] = Patch(**style)
+
+    def outline(self, window: Window) -> None:
+        """Mark the stretch that another panel enlarges."""
+        for cycle in window:
+            self.axes.axvline(cycle / self.mhz, color="black", linewidth=0.9, linestyle=":", zorder=5)
+        self.legend["enlarged below"] = Line2D([], [], color="black", linewidth=0.9, linestyle=":")
+
+    def _lane(self, lane: Array, pipe: Pipe, y: float) -> None:
+        dense = is_dense(lane, self.window, self.pixels)
+        lane = self.window.of(lane)
+        for state, (label, colour) in WAITS.items():
+            waits = lane[(lane["state"] == state) & (lane["end"] > lane["start"])]
+            if len(waits):
+                self.legend[label] = Line2D([], [], color=colour, linewidth=5, solid_capstyle="butt")
+                if len(waits) * MIN_PIXELS > self.pixels or dense:
+                    self._shade([waits], colour, y, _WAIT_HEIGHT)
+                else:
+                    self._bars(waits, colour, y, _WAIT_HEIGHT)
+        work = lane[lane["state"] == State.WORK]
+        self._explain_work(pipe)
+        if dense:
+            self._shade([work], COLOURS[pipe], y, _WORK_HEIGHT)
+            return
+        self._bars(work, COLOURS[pipe], y, _WORK_HEIGHT)
+        self._name(work, "black" if pipe in (Pipe.MTE1, Pipe.MTE3, Pipe.FIX) else "white", y)
+        barriers = lane["end"][lane["state"] == State.BARRIER] / self.mhz
+        if 0 < len(barriers) * MIN_PIXELS < self.pixels:
+            (marks,) = self.axes.plot(barriers, np.full(len(barriers), y - 0.4), "kv", markersize=3.5, zorder=4)
+            self.legend["barrier"] = marks
+
+    def _explain_work(self, pipe: Pipe) -> None:
+        self.legend[f"{pipe.name} {ROLES[pipe]}"] = Patch(color=COLOURS[pipe])
+
+    def _bars(self, slices: Array, colour: str, y: float, height: float) -> None:
+        """Wide bars give up a pixel to part them from the next, and narrow ones are never less than visible."""
+        pixel = (self.window.end - self.window.start) / self.pixels
+        widths = slices["end"] - slices["start"]
+        widths = np.where(widths > 3 * pixel, widths - pixel, np.maximum(widths, 0.7 * pixel))
+        corners = np.empty((len(slices), 4, 2))
+        corners[..., 0] = (slices["start"][:, None] + widths[:, None] * [0, 1, 1, 0]) / self.mhz
+        corners[..., 1] = y + height * np.array([-0.5, -0.5, 0.5, 0.5])
+        self.axes.add_collection(PolyCollection(list(corners), facecolors=colour, linewidths=0, snap=False, zorder=2))
+
+    def _shade(self, lanes: Sequence[Array], colour: str, y: float, height: float) -> None:
+        """A row for each lane, in which a pixel is as strong as the share of it that slices cover."""
+        edges = np.linspace(*self.window, self.pixels + 1)
+        image = np.zeros((len(lanes), self.pixels, 4))
+        image[..., :3] = to_rgb(colour)
+        for row, lane in zip(image, lanes, strict=True):
+            if len(lane):
+                lengths = lane["end"] - lane["start"]
+                after = np.cumsum(lengths)
+                times = np.column_stack([lane["start"], lane["end"]]).ravel()
+                covered = np.interp(edges, times, np.column_stack([after - lengths, after]).ravel())
+                row[:, 3] = np.clip(np.diff(covered) / np.diff(edges), 0, 1)
+        extent = (*self.limits, y + height / 2, y - height / 2)
+        self.axes.imshow(image, extent=extent, aspect="auto", interpolation="nearest", zorder=2)
+
+    def _name(self, work: Array, colour: str, y: float) -> None:
+        """Write each instruction's name and line on its bar, as far as they fit."""
+        trace, scale = self.launch.trace, self.pixels / (self.window.end - self.window.start)
+        letter = 4.3 * self.axes.figure.dpi / 72
+        for start, end, _, row in work[work["row"] >= 0].tolist():
+            start, end = max(start, self.window.start), min(end, self.window.end)
+            name, site = trace.names[trace.rows["name"][row]], trace.rows["site"][row]
+            texts = [f"{name}, line {trace.sites[site].line}", name] if site >= 0 else [name]
+            if text := next((text for text in texts if (len(text) + 1) * letter < (end - start) * scale), None):
+                middle = (start + end) / 2 / self.mhz
+                self.axes.text(middle, y, text, color=colour, size=7, ha="center", va="center_baseline", zorder=3)
+
+    def _rounds(self, core: CoreLanes, top: float, bottom: float) -> None:
+        starts = [run.start / self.mhz for run in core.runs[1:] if self.window.start <= run.start <= self.window.end]
+        if 0 < len(starts) <= 60:
+            self.axes.vlines(starts, top, bottom, color="black", linewidth=0.8, zorder=4)
+            self.legend["next block starts"] = Line2D([], [], color="black", marker="|", markersize=10, linestyle="")
+
+    def _arrows(self, core: CoreLanes, heights: dict[Pipe, float]) -> None:
+        """Join each wait that held its pipe to the set that ended it, if they are few enough to follow."""
+        rows = self.launch.trace.rows
+        slices = np.concatenate([self.window.of(lane) for lane in core.lanes.values()])
+        held = (slices["state"] == State.WAIT) & (slices["end"] > slices["start"]) & (slices["end"] < self.window.end)
+        if held.sum() * 25 > self.pixels:
+            return
+        for wait in rows[slices["row"][held]]:
+            cause = rows[wait["cause"]]
+            if wait["cause"] < 0 or cause["run"] != wait["run"] or cause["end"] < self.window.start:
+                continue
+            arrow = {"arrowstyle": "-|>", "color": "black", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0}
+            tip, tail = ((row["end"] / self.mhz, heights[row["pipe"]]) for row in (wait, cause))
+            self.axes.annotate("", tip, tail, arrowprops=arrow | {"mutation_scale": 6}, zorder=4)
+            self.legend["flag: set to wait"] = Line2D([], [], color="black", linewidth=0.6, marker=">", markersize=4)

@@ -1,0 +1,47 @@
+"""The words that every view of a launch shares."""
+
+from collections import Counter
+
+from npuemu.engine.launch import Launch
+from npuemu.isa.hardware import CoreKind, Pipe
+
+ROLES = {
+    Pipe.S: "scalar",
+    Pipe.MTE2: "load",
+    Pipe.MTE1: "L1 to L0",
+    Pipe.V: "vector",
+    Pipe.M: "cube",
+    Pipe.FIX: "result out",
+    Pipe.MTE3: "store",
+}
+"""What each pipe does, for readers who do not know the hardware's names."""
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def heading(launch: Launch) -> str:
+    return f"{launch.kernel}[{launch.block_dim}] on {launch.chip.name}"
+
+
+def figures(launch: Launch) -> str:
+    """Time, instructions, cores and rounds in one line."""
+    blocks = Counter((run.kind, run.core) for run in launch.trace.runs)
+    kinds = Counter(kind for kind, _ in blocks)
+    cores = " and ".join(counted(kinds[kind], f"{kind} core") for kind in CoreKind if kinds[kind]) or "no core"
+    return (
+        f"{launch.duration_us:,.2f} us ({counted(launch.cycles, 'cycle')}), "
+        f"{counted(launch.instructions, 'instruction')}, {cores}, {counted(max(blocks.values(), default=0), 'round')}"
+    )
+
+
+def caveats(launch: Launch) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    lines = []
+    if launch.errors:
+        codes = ", ".join(dict.fromkeys(error.code for error in launch.errors))
+        lines.append(f"failed ({codes}): a fatal error stops a launch early, so the figures cover only what ran")
+    if launch.timing_only:
+        lines.append("timing only: no values were computed, and the arrays are untouched")
+    return lines
