@@ -108,7 +108,7 @@ def operand(tensor: Any, call: str, role: str, space: Space = Space.UB, alignmen
     raise Fault(
         "misaligned",
         f"`{role}` of `{call}` starts at byte {tensor.address} of {space}, which is not a multiple of {alignment}",
-        f"round its offset up to {alignment} bytes ({alignment * 8 // tensor.dtype.bitwidth} elements of {tensor.dtype})",
+        f"round its offset up to {alignment} bytes, which is {alignment * 8 // tensor.dtype.bitwidth} elements",
     )
 
 
@@ -146,7 +146,7 @@ def overloaded(call: str, forms: tuple[Callable[..., T], ...], fixed: tuple[Any,
     for form in forms:
         if _fits(_tail(form, len(fixed)), args, kwargs):
             _chosen[shape] = form
-            return form(*fixed, *args, **kwargs)  # type: ignore[no-any-return]
+            return form(*fixed, *args, **kwargs)
     given = [type(value).__name__ for value in args] + [f"{k}={type(v).__name__}" for k, v in kwargs.items()]
     takes = " or ".join(
         f"({', '.join(_described(parameter) for parameter in _tail(form, len(fixed)).parameters.values())})"
