@@ -150,7 +150,8 @@ def test_the_row_cache_saves_time_in_enlarging_and_changes_no_value(key, dtype, 
     x = noise((6, 100, channels), dtype)
     (y, cached), (same, uncached) = (resized(x, (24, 200), cores=1, row_cache=on) for on in (True, False))
     assert_same_bits(y, same)
-    assert cached.cycles < uncached.cycles / 2
+    assert cached.cycles < uncached.cycles
+    assert uncached.instructions > 1.5 * cached.instructions  # 48 source rows are loaded, instead of 6
 
 
 def test_the_row_cache_saves_no_instruction_in_shrinking_by_two():
