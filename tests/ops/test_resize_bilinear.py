@@ -33,6 +33,11 @@ def resized(x, output_size, timing_only=False, **knobs):
     return y, launch
 
 
+def source_rows_used(launch):
+    """Each takes two gathers."""
+    return np.count_nonzero(launch.trace.rows["name"] == launch.trace.names.index("gather")) / 2
+
+
 def assert_same_bits(actual, expected):
     assert actual.dtype == expected.dtype
     np.testing.assert_array_equal(actual.view(np.uint8), expected.view(np.uint8))
@@ -151,7 +156,7 @@ def test_the_row_cache_saves_time_in_enlarging_and_changes_no_value(key, dtype, 
     (y, cached), (same, uncached) = (resized(x, (24, 200), cores=1, row_cache=on) for on in (True, False))
     assert_same_bits(y, same)
     assert cached.cycles < uncached.cycles
-    assert uncached.instructions > 1.5 * cached.instructions  # 48 source rows are loaded, instead of 6
+    assert (source_rows_used(cached), source_rows_used(uncached)) == (6, 2 * 24)
 
 
 def test_the_row_cache_saves_no_instruction_in_shrinking_by_two():
