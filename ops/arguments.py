@@ -50,7 +50,7 @@ def element_type(name: str, value: DTypeLike | None, dtypes: Collection[str]) ->
     if dtype is None or dtype.name not in dtypes:
         shown = repr(value) if dtype is None else dtype.name
         raise npuemu.UsageError(f"`{name}` must be {_listed(dtypes)}, not {shown}")
-    return np.dtype(dtype.name)
+    return np.dtype(str(dtype.name))
 
 
 def whole_number(name: str, value: Any, limit: int | None = None, *, least: int = 1, why: str = "") -> int:
