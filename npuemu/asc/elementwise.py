@@ -40,14 +40,19 @@ def issue_elementwise(
     if not lanes.elements:
         return
     sources = len(tensors) - 1
-    if strides and strides[0][0] == 0:
-        _check_block_stride(program, name, lanes, tensors[0].dtype)
     if reads_dst:
         tensors, strides = [*tensors, tensors[0]], strides and [*strides, strides[0]]
-    work = Elementwise(name, compute, lanes, tensors, strides)
+    send_elementwise(program, Elementwise(name, compute, lanes, tensors, strides), sources, accumulates)
+
+
+def send_elementwise(program: Program, work: Elementwise, sources: int, accumulates: bool = False) -> None:
+    """Issue an instruction with active lanes, warning if its destination meets its first `sources` sources badly."""
+    name, dtype = work.name, work.operands[0].dtype
+    if work.strides and work.strides[0][0] == 0:
+        _check_block_stride(program, name, work.lanes, dtype)
     program.admit(work)
     overlap = work.find_overlap(sources)
-    if overlap is Overlap.ACCUMULATES and not (accumulates and tensors[0].dtype in _ACCUMULATING):
+    if overlap is Overlap.ACCUMULATES and not (accumulates and dtype in _ACCUMULATING):
         overlap = Overlap.ACROSS_REPEATS
     if overlap is Overlap.WITHIN_REPEAT or overlap is Overlap.ACROSS_REPEATS:
         program.warn(

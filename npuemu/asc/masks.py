@@ -43,7 +43,7 @@ def set_vector_mask(*mask: Any, dtype: DataType | None = None, mode: MaskMode | 
         raise UsageError("set_vector_mask takes (length, dtype, mode) or (mask_high, mask_low, dtype, mode)")
     width = REPEAT // max(element_type(dtype, "`dtype` of set_vector_mask").size, 2)
     counter = member(mode, MaskMode, "`mode` of set_vector_mask") is MaskMode.COUNTER
-    _written().mask = _register_value(mask[0] if len(mask) == 1 else mask[::-1], width, counter)
+    _written().mask = register_value(mask[0] if len(mask) == 1 else mask[::-1], width, counter)
 
 
 def init_soc_state() -> None:
@@ -64,7 +64,7 @@ def masked(program: Program, width: int, mask: Mask, repeats: int, is_set_mask: 
     """The lanes of a call that ends in a mask and a repeat count. It leaves its mask in the register."""
     registers = program.registers
     if is_set_mask:
-        registers.mask, registers.mask_written = _register_value(mask, width, registers.counter_mode), True
+        registers.mask, registers.mask_written = register_value(mask, width, registers.counter_mode), True
     if registers.counter_mode:
         return leading(registers.mask & _MAX_COUNT, width)
     return Lanes(width, registers.mask & (1 << width) - 1, field(repeats, "the repeat count", MAX_REPEATS))
@@ -76,7 +76,7 @@ def charge_mask(program: Program, work: Vector) -> Vector:
     return work
 
 
-def _register_value(mask: Mask, width: int, counter: bool) -> int:
+def register_value(mask: Mask, width: int, counter: bool) -> int:
     if not isinstance(mask, list | tuple):
         number = field(mask, "`mask`", _MAX_COUNT if counter else _WORD)
         return number if counter else (1 << min(number, width)) - 1

@@ -29,8 +29,11 @@ def _binary_by_mask(
     repeat_params: BinaryRepeatParams,
     is_set_mask: bool = True,
 ) -> Tail:
-    p = repeat_params
-    return masked(program, width, mask, repeat_times, is_set_mask), [
+    return masked(program, width, mask, repeat_times, is_set_mask), binary_strides(repeat_params)
+
+
+def binary_strides(p: BinaryRepeatParams) -> list[Strides]:
+    return [
         (p.dst_blk_stride, p.dst_rep_stride),
         (p.src0_blk_stride, p.src0_rep_stride),
         (p.src1_blk_stride, p.src1_rep_stride),

@@ -78,6 +78,14 @@ class Lanes(NamedTuple):
             return groups[0][1][0]
         return Scattered(groups)
 
+    def positions(self) -> Array:
+        """For each active element in order, its repeat times `width`, plus its lane."""
+        lanes = np.flatnonzero(
+            np.unpackbits(np.frombuffer(self.mask.to_bytes(16, "little"), np.uint8), bitorder="little")
+        )
+        whole = (np.arange(self.repeats)[:, None] * self.width + lanes).ravel()
+        return np.concatenate([whole, self.repeats * self.width + np.arange(self.tail)]) + self.first * self.width
+
     def one_by_one(self) -> Iterator["Lanes"]:
         for repeat in range(self.repeats):
             yield Lanes(self.width, self.mask, 1, 0, self.first + repeat)

@@ -66,12 +66,12 @@ class Elementwise(Vector):
 
     def execute(self) -> None:
         if self.overlap is Overlap.HARMLESS:
-            self._apply(self.places)
+            self._apply(self.lanes, self.places)
         else:
             for lanes in self.lanes.one_by_one():
-                self._apply(self._places(lanes))
+                self._apply(lanes, self._places(lanes))
 
-    def _apply(self, places: list[Span | Scattered]) -> None:
+    def _apply(self, lanes: Lanes, places: list[Span | Scattered]) -> None:
         operands = self.operands
         values = self.formula(*[places[i].read(operands[i].dtype.numpy) for i in range(1, len(places))])
         dtype = operands[0].dtype
