@@ -48,7 +48,8 @@ class Field:
             return
         what, dtype = f"{type(struct).__name__}.{self.attribute}", self.dtype
         value = value.known() if isinstance(value, PlainValue) else value
-        if not isinstance(value, numbers.Real if dtype.is_float() else numbers.Integral | np.bool_):
+        takes: Any = numbers.Real if dtype.is_float() else numbers.Integral | np.bool_
+        if not isinstance(value, takes):
             raise UsageError(f"{what} is {dtype}, and was given {value!r}")
         if dtype.is_int() and not dtype.low <= int(value) <= dtype.high:
             wrapped = (int(value) - dtype.low) % (1 << dtype.bitwidth) + dtype.low

@@ -1,6 +1,6 @@
 """Element types."""
 
-import re
+import string
 from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar
@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from npuemu.errors import UsageError
+
+_NAMES = {"void", "int1", "int4", "bfloat16", "float16", "float32", "float64"}
+_NAMES |= {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 
 
 class DataType:
@@ -26,15 +29,12 @@ class DataType:
 
     def __new__(cls, name: str) -> "DataType":
         if name not in cls._named:
-            parts = re.fullmatch(
-                r"(u?int)(8|16|32|64|(?<!uint)[14])|(?:b(?=float16))?(float)(16|32|64)|void", str(name)
-            )
-            if parts is None:
+            if name not in _NAMES:
                 raise UsageError(f"there is no data type {name!r}")
             self = cls._named[name] = super().__new__(cls)
             self.name = name
-            self.kind = parts[1] or parts[3] or "void"
-            self.bitwidth = int(parts[2] or parts[4] or 0)
+            self.kind = name.rstrip(string.digits).removeprefix("b")
+            self.bitwidth = int(name.lstrip(string.ascii_letters) or 0)
             self.size = self.bitwidth // 8
             self.low = -(1 << self.bitwidth - 1) if self.kind == "int" and self.bitwidth > 1 else 0
             self.high = self.low + (1 << self.bitwidth) - 1
@@ -50,7 +50,7 @@ class DataType:
     def numpy(self) -> np.dtype[Any]:
         """For int4, one element to a byte: whoever reads or writes memory packs them."""
         if self.name in ("bfloat16", "int4"):
-            return np.dtype(getattr(import_module("ml_dtypes"), self.name))
+            import_module("ml_dtypes")  # which teaches NumPy these names
         return np.dtype(self.name)
 
     def sizeof(self) -> int:
