@@ -14,7 +14,7 @@ from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import PIPES, CoreKind, Pipe
 from npuemu.isa.memory import Array
 from npuemu.report.lanes import CoreLanes, State
-from npuemu.report.wording import ROLES, counted
+from npuemu.report.wording import counted, pipe_label
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {
@@ -28,12 +28,12 @@ COLOURS = {
 }
 WAITS = {
     State.WAIT: ("waits for a flag", "#b8b8b8"),
-    State.BARRIER: ("waits for its pipes", "#c9b6e8"),
-    State.DRAIN: ("waits for its pipes", "#c9b6e8"),
+    State.BARRIER: ("waits for its pipes", "#a78fdc"),
+    State.DRAIN: ("waits for its pipes", "#a78fdc"),
     State.STALL: ("waits on a full queue", "#e3d534"),
 }
-MIN_PIXELS = 4
-"""Slices that are on average narrower than this are drawn as shades, not one by one."""
+MIN_PIXELS = 8
+"""Slices that follow each other more closely than this are drawn as shades, not one by one."""
 
 _WORK_HEIGHT, _WAIT_HEIGHT = 0.8, 0.3
 _GAP = 0.9
@@ -93,7 +93,7 @@ class Panel:
             self.axes.axhspan(y - 0.44, y + 0.44, color="#f5f5f5", linewidth=0, zorder=0)
             self._shade([lane[lane["state"] == State.WORK] for lane in lanes], COLOURS[pipe], y, 0.88)
             self._explain_work(pipe)
-            labels.append(f"{pipe.name} {ROLES[pipe]}\n{counted(len(lanes), f'{kind} core')}")
+            labels.append(f"{pipe_label(pipe)}\n{counted(len(lanes), f'{kind} core')}")
         self.axes.set_yticks(range(len(bands)), labels)
         self.axes.set_ylim(max(len(bands), 1) - 0.5, -0.5)
 
@@ -107,7 +107,7 @@ class Panel:
             self.axes.text(0.003, y - 0.55, name, transform=place, va="bottom", weight="bold", zorder=6)
             heights = {pipe: y + i for i, pipe in enumerate(shown_pipes([core], core.kind) or [Pipe.S])}
             for pipe, height in heights.items():
-                labels[height] = f"{pipe.name} {ROLES[pipe]}"
+                labels[height] = pipe_label(pipe)
                 self.axes.axhline(height, color="#ececec", linewidth=0.6, zorder=0)
                 self._lane(core.lanes[pipe], pipe, height)
             self._rounds(core, y - 0.5, y + len(heights) - 0.5)
@@ -148,12 +148,12 @@ class Panel:
         self._bars(work, COLOURS[pipe], y, _WORK_HEIGHT)
         self._name(work, "black" if pipe in (Pipe.MTE1, Pipe.MTE3, Pipe.FIX) else "white", y)
         barriers = lane["end"][lane["state"] == State.BARRIER] / self.mhz
-        if 0 < len(barriers) * MIN_PIXELS < self.pixels:
+        if 0 < len(barriers) * 20 < self.pixels:
             (marks,) = self.axes.plot(barriers, np.full(len(barriers), y - 0.4), "kv", markersize=3.5, zorder=4)
             self.legend["barrier"] = marks
 
     def _explain_work(self, pipe: Pipe) -> None:
-        self.legend[f"{pipe.name} {ROLES[pipe]}"] = Patch(color=COLOURS[pipe])
+        self.legend[pipe_label(pipe)] = Patch(color=COLOURS[pipe])
 
     def _bars(self, slices: Array, colour: str, y: float, height: float) -> None:
         """Wide bars give up a pixel to part them from the next, and narrow ones are never less than visible."""

@@ -12,7 +12,7 @@ from npuemu.engine.launch import Launch
 from npuemu.files import atomic_write
 from npuemu.isa.memory import Array
 from npuemu.report.lanes import State, core_lanes
-from npuemu.report.wording import ROLES, caveats, counted, heading
+from npuemu.report.wording import caveats, counted, heading, pipe_label
 
 Event = dict[str, Any]
 
@@ -57,7 +57,7 @@ def _events(launch: Launch) -> Iterator[Event]:
             yield _slice(f"block {run.block}", "block", pid, tid, round(run.start * scale), round(run.end * scale))
         for pipe, lane in core.lanes.items():
             tid += 1
-            yield from _named("thread", pid, tid, f"{pipe.name} {ROLES[pipe]}")
+            yield from _named("thread", pid, tid, pipe_label(pipe))
             yield from _lane_events(launch, lane, pid, tid, places, is_awaited)
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from npuemu.checks.findings import Finding
 from npuemu.engine.launch import Launch
 from npuemu.report.terminal import Terminal
-from npuemu.report.wording import ROLES, caveats, figures, heading
+from npuemu.report.wording import caveats, figures, heading, pipe_label
 from npuemu.trace.record import Buffer
 from npuemu.trace.usage import PROFILER_NAMES, memory_use
 
@@ -44,7 +44,7 @@ def _print_pipes(terminal: Terminal, launch: Launch) -> None:
     for name, (kind, pipe) in PROFILER_NAMES.items():
         if kind in kinds:
             use = launch.pipes[name]
-            role = f"{pipe.name} {ROLES[pipe]}"
+            role = pipe_label(pipe)
             rows.append([name, role, f"{use.time_us:,.2f}", f"{use.ratio:.1%}", terminal.bar(use.ratio)])
     if kinds:
         terminal.table(rows, right=(2, 3))

@@ -13,7 +13,7 @@ from npuemu.errors import UsageError
 from npuemu.files import atomic_write
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.report.lanes import CoreLanes, State, core_lanes
-from npuemu.report.wording import caveats, figures, heading
+from npuemu.report.wording import caveats, figures, heading, pipe_label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,7 +26,17 @@ _DPI = 120
 _WIDTH, _LEFT, _RIGHT = 12.0, 1.15, 0.25
 _LANE, _BAND, _LINE, _ABOVE, _BELOW, _LEGEND = 0.24, 0.42, 0.19, 0.32, 0.5, 0.5
 _PIXELS = (_WIDTH - _LEFT - _RIGHT) * _DPI
-_STYLE = {"font.size": 8.5, "text.parse_math": False, "hatch.linewidth": 0.6, "svg.hashsalt": "npuemu"}
+_STYLE = {
+    "font.size": 8.5,
+    "text.parse_math": False,
+    "hatch.linewidth": 0.6,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.3,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.borderaxespad": 0,
+    "svg.hashsalt": "npuemu",
+}
 
 
 def save_timeline(launch: Launch, path: str | os.PathLike[str], title: str | None = None) -> None:
@@ -95,9 +105,10 @@ def _draw(launch: Launch, title: str | None) -> "Figure":
         span = np.format_float_positional((window.end - window.start) / launch.chip.clock_mhz, 2, False, False, "-")
         caption = f"A closer look at {span} µs from the middle: each bar is one instruction"
         panel(heights[2], window, caption).detail(crowded, {})
-    labels = sorted(legend, key=lambda label: not label[0].isupper())
-    handles = [legend[label] for label in labels]
-    figure.legend(handles, labels, loc="lower center", ncols=8, frameon=False, columnspacing=1.4, handlelength=1.5)
+    pipes = [label for pipe in Pipe if (label := pipe_label(pipe)) in legend]
+    for labels, inches in ((pipes, 0.26), (sorted(legend.keys() - pipes, reverse=True), 0.04)):
+        handles, place = [legend[label] for label in labels], (0.5, inches / height)
+        figure.legend(handles, labels, loc="lower center", bbox_to_anchor=place, ncols=max(len(labels), 1))
     return figure
 
 

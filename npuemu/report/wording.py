@@ -5,7 +5,7 @@ from collections import Counter
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import CoreKind, Pipe
 
-ROLES = {
+_ROLES = {
     Pipe.S: "scalar",
     Pipe.MTE2: "load",
     Pipe.MTE1: "L1 to L0",
@@ -14,7 +14,11 @@ ROLES = {
     Pipe.FIX: "result out",
     Pipe.MTE3: "store",
 }
-"""What each pipe does, for readers who do not know the hardware's names."""
+
+
+def pipe_label(pipe: Pipe) -> str:
+    """A pipe's name with what it does, for readers who do not know the hardware."""
+    return f"{pipe.name} {_ROLES[pipe]}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

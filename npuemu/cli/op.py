@@ -1,0 +1,123 @@
+"""`npuemu op`: one operator of the library, on generated data or on files, compared with its reference."""
+
+import argparse
+import math
+from dataclasses import fields
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from npuemu.cli.operators import OPERATORS, Operator, dimensions
+from npuemu.cli.options import Commands, add_launch_options, path
+from npuemu.cli.status import Status
+from npuemu.errors import UsageError
+
+if TYPE_CHECKING:
+    from npuemu.isa.memory import Array
+
+
+def register(commands: Commands) -> None:
+    about = "run an operator of the library and check its result"
+    parser = commands.add_parser("op", help=about, description=f"{about.capitalize()}.")
+    parser.set_defaults(execute=_list_operators)
+    names = parser.add_subparsers(title="operators", metavar="NAME")
+    for name, operator in OPERATORS.items():
+        sub = names.add_parser(name, help=operator.about, description=operator.about)
+        sub.set_defaults(execute=execute, name=name)
+        kinds = ".npy or image" if operator.takes_images else ".npy"
+        inputs = f"{kinds} files of {' and '.join(operator.inputs)}; without them, seeded random data"
+        sub.add_argument("inputs", nargs="*", type=path, metavar="INPUT", help=inputs)
+        shape = f"of generated data (default {operator.shape})"
+        sub.add_argument("--shape", type=dimensions, metavar="SHAPE", help=f"{operator.form} {shape}")
+        dtype = f"of generated data (default {operator.dtypes[0]}), or to convert the inputs to"
+        sub.add_argument("--dtype", type=str.lower, choices=operator.dtypes, help=dtype)
+        sub.add_argument("--save", type=path, metavar="FILE", help=f"write the result, as {kinds}")
+        knobs = sub.add_argument_group("operator and tiling")
+        for keyword, knob in operator.knobs.items():
+            how: dict[str, Any] = {"type": knob.type, "metavar": knob.metavar}
+            how = {"action": "store_false"} if knob.type is bool else how
+            about = f"{knob.about} (default {knob.default})" if knob.default else knob.about
+            knobs.add_argument(operator.flag(keyword), dest=keyword, default=knob.default, help=about, **how)
+        add_launch_options(sub)
+
+
+def execute(args: argparse.Namespace) -> Status:
+    from npuemu.cli import arrays
+    from npuemu.cli.comparison import compare
+    from npuemu.cli.watch import Watch
+    from npuemu.engine.device import overriding
+
+    operator, module = OPERATORS[args.name], import_module(f"npuemu.ops.{args.name}")
+    if args.save and args.timing_only:
+        raise UsageError("--timing-only computes no result for --save to write; leave out one of them")
+    watch = Watch(args, args.inputs, {"--save": args.save})
+    inputs, remarks = _inputs(args, operator)
+    if args.save:
+        arrays.check_savable(args.save, inputs[0] if operator.takes_images else None)
+    knobs = {keyword: value for keyword in operator.knobs if (value := getattr(args, keyword)) is not None}
+
+    try:
+        with overriding(watch.overrides):
+            result = module.run(*inputs, **knobs)
+            tiling = module.tiling(**operator.problem(*inputs), dtype=inputs[0].dtype, **knobs)
+        remarks.append(f"result: {arrays.describe(result)}")
+        remarks.append("tiling: " + " ".join(f"{f.name}={getattr(tiling, f.name)}" for f in fields(tiling)))
+        agrees, verdict = True, "not compared, because a timing-only launch computes no values"
+        if not args.timing_only:
+            expected = module.reference(
+                *inputs, **{k: v for k, v in knobs.items() if operator.knobs[k].is_mathematical}
+            )
+            agrees, verdict = compare(result, expected, operator.tolerance(expected, *inputs))
+        remarks.append(f"reference: {verdict}")
+        if args.save:
+            arrays.save(result, args.save)
+            remarks.append(f"wrote {args.save}")
+    except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, UsageError | MemoryError) and not watch.entries:
+            raise UsageError(_with_flags(str(error) or "out of memory", operator)) from None
+        return watch.finish(error, remarks)
+    status = watch.finish(None, remarks)
+    return status if agrees else Status.FAILED
+
+
+def _inputs(args: argparse.Namespace, operator: Operator) -> "tuple[list[Array], list[str]]":
+    """The operator's inputs, and a line about each."""
+    from npuemu.cli import arrays
+
+    if args.inputs:
+        if len(args.inputs) != len(operator.inputs):
+            wanted = " and ".join(operator.inputs)
+            raise UsageError(f"{args.name} takes a file for {wanted}, or none, and was given {len(args.inputs)}")
+        if args.shape:
+            raise UsageError("--shape is for generated data, and input files have their own; leave it out")
+        loaded = [arrays.load(file, operator.dtypes, args.dtype, operator.takes_images) for file in args.inputs]
+    else:
+        numbers = args.shape or dimensions(operator.shape)
+        if len(numbers) not in operator.ranks:
+            raise UsageError(f"--shape of {args.name} is {operator.form}, such as {operator.shape}")
+        shapes, dtype = operator.shapes(*numbers), args.dtype or operator.dtypes[0]
+        if max(*numbers, *map(math.prod, shapes)) > arrays.MAX_ELEMENTS:
+            raise UsageError(f"--shape is too large: an input can have at most {arrays.MAX_ELEMENTS:,} elements")
+        loaded = [(arrays.generate(shape, dtype, seed), "generated") for seed, shape in enumerate(shapes)]
+    lines = [
+        f"{name}: {arrays.describe(array)}, {origin}"
+        for name, (array, origin) in zip(operator.inputs, loaded, strict=True)
+    ]
+    return [array for array, _ in loaded], lines
+
+
+def _with_flags(message: str, operator: Operator) -> str:
+    """An operator's refusal, with its keywords spelled as they are on the command line."""
+    for keyword in operator.knobs:
+        flag = operator.flag(keyword)
+        message = message.replace(f"`{keyword}`", flag).replace(f"{keyword}=", f"{flag}=")
+    return message
+
+
+def _list_operators(_: argparse.Namespace) -> Status:
+    from npuemu.report.terminal import Terminal
+
+    terminal = Terminal()
+    rows = [[name, operator.about, ", ".join(operator.dtypes)] for name, operator in OPERATORS.items()]
+    terminal.table([["operator", "what it does", "types"], *rows], indent=0)
+    terminal.print("`npuemu op NAME` runs one on generated data; `npuemu op NAME --help` gives its options.")
+    return Status.OK

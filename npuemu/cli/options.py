@@ -1,0 +1,51 @@
+"""The options of every command that launches kernels."""
+
+import argparse
+from pathlib import Path
+from typing import Any, TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+
+
+def add_launch_options(parser: argparse.ArgumentParser) -> None:
+    device = parser.add_argument_group("device")
+    device.add_argument("--chip", metavar="NAME|FILE", help="a chip that `npuemu chips` lists, or a chip file")
+    device.add_argument(
+        "--set",
+        dest="figures",
+        action="append",
+        default=[],
+        type=_figure,
+        metavar="KEY=VALUE",
+        help="change one figure of the chip, such as clock_mhz=1650; may be repeated",
+    )
+    device.add_argument("--timing-only", action="store_true", help="compute no values, and leave arrays untouched")
+    device.add_argument(
+        "--check",
+        type=str.lower,
+        choices=("off", "default", "strict"),
+        help="off keeps only fatal findings; strict makes errors of warnings",
+    )
+    device.add_argument(
+        "--l2", type=str.lower, choices=("cold", "keep"), help="empty L2 before each launch, or carry it over"
+    )
+    output = parser.add_argument_group("output")
+    output.add_argument("--out", type=path, metavar="DIR", help="write a timeline, a Perfetto trace and the JSON here")
+    output.add_argument("--json", type=path, metavar="FILE", help="write every launch's time, pipes and findings")
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
+
+
+def _figure(text: str) -> tuple[str, float]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as in clock_mhz=1650")
+    try:
+        number = float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{value!r} in {text!r} is not a plain number, such as 1650 or 6.5") from None
+    return key, int(number) if number.is_integer() and abs(number) < 2**53 else number
