@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from dataclasses import fields
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -109,7 +110,8 @@ def _with_flags(message: str, operator: Operator) -> str:
     """An operator's refusal, with its keywords spelled as they are on the command line."""
     for keyword in operator.knobs:
         flag = operator.flag(keyword)
-        message = message.replace(f"`{keyword}`", flag).replace(f"{keyword}=", f"{flag}=")
+        message = re.sub(rf"`{keyword}\[\d\]`", f"each number of {flag}", message)
+        message = re.sub(rf"`{keyword}`|\b{keyword}(?==)", flag, message)
     return message
 
 

@@ -1,0 +1,134 @@
+import os
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import npuemu.ops
+from npuemu.cli.comparison import compare
+from npuemu.cli.operators import OPERATORS
+
+SMALL = {"add": "--shape 1000", "matmul": "--shape 20x33x70", "resize_bilinear": "--shape 9x11x3 --size 5x7"}
+
+
+def test_every_operator_is_listed(cli):
+    status, out, _ = cli("op")
+    assert status == 0
+    assert {line.split()[0] for line in out.splitlines()[1:-1]} == set(npuemu.ops.__all__)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [(name, dtype) for name in OPERATORS for dtype in OPERATORS[name].dtypes])
+def test_generated_data_agrees_with_the_reference(cli, launches, name, dtype):
+    status, out, err = cli("op", name, *SMALL[name].split(), "--dtype", dtype, "--chip", "910B4", "--json", "j.json")
+    assert (status, err) == (0, "")
+    assert "reference: all " in out
+    assert f"{dtype}, generated" in out
+    assert [(launch["kernel"], launch["chip"]) for launch in launches("j.json")] == [(name, "Ascend910B4")]
+
+
+def test_knobs_reach_the_tiling_and_the_launch(cli):
+    arguments = ["op", "resize_bilinear", *SMALL["resize_bilinear"].split()]
+    out = cli(*arguments, "--tile-h", 2, "--cores", 2, "--no-row-cache").out
+    for expected in ("result: 5x7x3 uint8", "tile_h=2", "row_cache=False", "resize_bilinear[2]"):
+        assert expected in out
+    assert "row_cache=True" in cli(*arguments).out
+
+
+def test_generated_data_is_the_same_each_time(cli):
+    for name in ("a.npy", "b.npy"):
+        cli("op", "add", "--shape", "4X25", "--save", name)
+    assert np.array_equal(np.load("a.npy"), np.load("b.npy"))
+    assert len(np.unique(np.load("a.npy"))) == 100
+
+
+def test_files_in_any_order_of_bytes_and_axes(cli):
+    a, b = np.arange(12).reshape(3, 4), np.arange(20).reshape(4, 5)
+    np.save("a.npy", np.asfortranarray(a, ">f4"))
+    np.save("b.npy", b.astype(np.float32))
+    assert cli("op", "matmul", "--out-dtype", "float16", "a.npy", "b.npy", "--save", "C.NPY").status == 0
+    assert np.load("C.NPY").dtype == np.float16
+    assert np.array_equal(np.load("C.NPY"), a @ b)
+
+
+def test_timing_only_says_that_it_did_not_compare(cli):
+    status, out, _ = cli("op", "add", "--shape", 1000, "--timing-only")
+    assert (status, "reference: not compared" in out) == (0, True)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_one_wrong_element_is_a_mismatch(cli, monkeypatch, name):
+    module = import_module(f"npuemu.ops.{name}")
+    run = module.run
+
+    def spoiled(*inputs, **knobs):
+        result = run(*inputs, **knobs)
+        last = result.flat[-1]
+        result.flat[-1] = {"add": np.nextafter(last, 9), "matmul": last + 0.001}.get(name, last // 2 + 1)
+        return result
+
+    monkeypatch.setattr(module, "run", spoiled)
+    status, out, _ = cli("op", name, *SMALL[name].split())
+    assert (status, "MISMATCH in 1 of" in out) == (1, True)
+
+
+@pytest.mark.parametrize("result", [np.float32, np.float16])
+def test_the_bound_for_matmul_admits_the_worst_order_of_summing_and_no_lost_term(result):
+    a, b = np.random.default_rng(0).uniform(0.5, 1, (2, 128, 128)).astype(np.float32)
+    expected = (a.astype(np.float64) @ b.astype(np.float64)).astype(result)
+    sums = np.cumsum(a[:, :, None] * b, axis=1).astype(result)
+    allowed = OPERATORS["matmul"].tolerance(expected, a, b)
+    assert compare(sums[:, -1], expected, allowed)[0]
+    assert "MISMATCH in 16,384 of" in compare(sums[:, -2], expected, allowed)[1]
+
+
+def test_nan_and_infinity_match_only_themselves():
+    special, wide = np.array([np.nan, np.inf, 1.0]), np.full(3, np.inf)
+    assert compare(special, special.copy(), None)[0]
+    assert "MISMATCH in 3 of" in compare(special, np.roll(special, 1), wide)[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("conv", "invalid choice"),
+        ("add --shape 3by4", "joined by x"),
+        ("add --shape 99999999999", "too large"),
+        ("add --dtype int8", "invalid choice"),
+        ("add --shape 64 --tile 0", "--tile must be"),
+        ("add --tile-h 4", "unrecognised"),
+        ("add --timing-only --save z.npy", "no result"),
+        ("add --shape 64 --save z.png", "end in .npy"),
+        ("add f.npy", "a file for x and y"),
+        ("add f.npy f.npy --shape 4", "leave it out"),
+        ("add f.npy f.npy --save f.npy", "also an input"),
+        ("add f.npy gone.npy", "No such file"),
+        ("add f.npy double.npy", "--dtype converts"),
+        ("add f.npy double.npy --dtype float16", "1e+30, which float16 cannot"),
+        ("add f.npy f.npy --dtype int32", "0.5, which int32 cannot"),
+        ("add f.npy pickle.npy", "pickled"),
+        ("add f.npy short.npy", "cut short"),
+        ("add f.npy text.npy", "not a .npy file"),
+        ("add f.npy empty.npy", "is empty"),
+        ("add f.npy several.npz", "archive"),
+        ("add f.npy complex.npy --dtype float32", "not real numbers"),
+        ("matmul f.npy f.npy", "two dimensions"),
+        ("matmul --shape 4x4", "MxNxK"),
+        ("matmul --shape 4x4x4 --out-dtype int8", "--out-dtype"),
+        ("resize_bilinear --shape 4x4 --size 0x4", "--size"),
+        ("resize_bilinear text.npy", "neither a .npy file nor an image"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(cli, arguments, words):
+    np.save("f.npy", np.full(4, 0.5, np.float32))
+    np.save("double.npy", np.full(4, 1e30))
+    np.save("complex.npy", np.ones(4, complex))
+    np.save("pickle.npy", np.array([{}]))
+    np.savez("several.npz", np.ones(4))
+    Path("short.npy").write_bytes(Path("f.npy").read_bytes()[:-1])
+    Path("text.npy").write_text("1,2,3,4")
+    Path("empty.npy").touch()
+    before = sorted(os.listdir())
+    outcome = cli("op", *arguments.split(), "--json", "j.json")
+    assert outcome.is_refusal(words), outcome
+    assert sorted(os.listdir()) == before
