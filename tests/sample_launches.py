@@ -52,6 +52,18 @@ def both_kinds(x, copies: asc.ConstExpr[int]):
         asc.adds(ub, ub, 1.0, 256)
 
 
+@asc.jit(kernel_type=KernelType.MIX_AIV_1_0)
+def meeting(x):
+    x_gm = asc.GlobalTensor()
+    x_gm.set_global_buffer(x)
+    local = asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, 256)
+    for _ in range(2):
+        asc.data_copy(local, x_gm, 256)
+        local.set_value(0, local.get_value(1))
+        asc.cross_core_set_flag(1, 0, asc.PipeID.PIPE_MTE2)
+        asc.cross_core_wait_flag(1)
+
+
 @asc.jit
 def nothing():
     pass
@@ -75,6 +87,11 @@ def hanging(blocks=2):
 def mixed(blocks=24, copies=4):
     with npuemu.Device():
         return both_kinds[blocks](np.ones(256, np.float16), copies)
+
+
+def signalling(blocks=3):
+    with npuemu.Device():
+        return meeting[blocks](np.ones(256, np.float32))
 
 
 def empty(blocks=1):

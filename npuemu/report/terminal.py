@@ -1,7 +1,7 @@
 """Printing to a terminal or a pipe. Text is never read as markup, wrapped or cut short."""
 
 from collections.abc import Collection, Sequence
-from typing import IO
+from typing import IO, Any
 
 from rich.console import Console
 from rich.text import Text
@@ -10,6 +10,12 @@ from rich.text import Text
 class Terminal(Console):
     def __init__(self, file: IO[str] | None = None) -> None:
         super().__init__(file=file, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def print(self, *texts: str | Text, **options: Any) -> None:
+        """Characters that the stream's encoding lacks are escaped, so that they cannot stop a report."""
+        escaped = (str(text).encode(self.encoding, "backslashreplace").decode(self.encoding) for text in texts)
+        safe = (text if plain == str(text) else plain for text, plain in zip(texts, escaped, strict=True))
+        super().print(*safe, **options)
 
     def on_broken_pipe(self) -> None:
         """Leave a closed pipe to the caller; rich would end the process."""

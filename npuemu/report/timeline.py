@@ -6,8 +6,6 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
 from npuemu.files import atomic_write
@@ -69,6 +67,8 @@ def _draw(launch: Launch, title: str | None) -> "Figure":
         for core in slowest
         if any(is_dense(lane, whole, _PIXELS) for pipe, lane in core.lanes.items() if pipe is not Pipe.S)
     ] or [core for core in slowest if len(core.lanes[Pipe.S]) > _PIXELS / 4]
+    closer = Window(*_closer_look(max(crowded, key=_end))) if crowded else whole
+    crowded = [core for core in crowded if len(closer.of(core.lanes[Pipe.S]))]
 
     lines = _header(launch, title)
     bands = sum(len(shown_pipes(cores, kind)) for kind in CoreKind) if len(detailed) < len(cores) else 0
@@ -100,11 +100,8 @@ def _draw(launch: Launch, title: str | None) -> "Figure":
     detail = panel(heights[1], whole, caption if launch.instructions else "No instruction ran")
     detail.detail(detailed, remarks)
     if crowded:
-        window = Window(*_closer_look(max(crowded, key=_end)))
-        detail.outline(window)
-        span = np.format_float_positional((window.end - window.start) / launch.chip.clock_mhz, 2, False, False, "-")
-        caption = f"A closer look at {span} µs from the middle: each bar is one instruction"
-        panel(heights[2], window, caption).detail(crowded, {})
+        detail.outline(closer)
+        panel(heights[2], closer, "A closer look at the time between the dotted lines").detail(crowded, {})
     pipes = [label for pipe in Pipe if (label := pipe_label(pipe)) in legend]
     for labels, inches in ((pipes, 0.26), (sorted(legend.keys() - pipes, reverse=True), 0.04)):
         handles, place = [legend[label] for label in labels], (0.5, inches / height)

@@ -14,6 +14,7 @@ _ROLES = {
     Pipe.FIX: "result out",
     Pipe.MTE3: "store",
 }
+_ALWAYS_FATAL = {"deadlock", "exception", "unsupported", "usage"}
 
 
 def pipe_label(pipe: Pipe) -> str:
@@ -44,8 +45,9 @@ def caveats(launch: Launch) -> list[str]:
     """What a reader must know before trusting the figures."""
     lines = []
     if launch.errors:
-        codes = ", ".join(dict.fromkeys(error.code for error in launch.errors))
-        lines.append(f"failed ({codes}): a fatal error stops a launch early, so the figures cover only what ran")
+        codes = dict.fromkeys(error.code for error in launch.errors)
+        stopped = "stopped early" if codes.keys() & _ALWAYS_FATAL else "if that was fatal, it stopped early"
+        lines.append(f"failed ({', '.join(codes)}): {stopped}, and the figures cover only what ran")
     if launch.timing_only:
         lines.append("timing only: no values were computed, and the arrays are untouched")
     return lines

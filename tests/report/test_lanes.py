@@ -32,7 +32,7 @@ def test_slices_never_overlap_and_add_up_to_the_engines_busy_time(blocks, tiles,
     assert_lanes_account_for(samples.doubling(blocks, tiles, tile, buffers, chip=two_cores))
 
 
-@pytest.mark.parametrize("sample", [samples.hanging, samples.mixed, samples.empty])
+@pytest.mark.parametrize("sample", [samples.hanging, samples.mixed, samples.signalling, samples.empty])
 def test_so_do_those_of_odd_launches(sample):
     assert_lanes_account_for(sample())
 

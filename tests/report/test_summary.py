@@ -1,3 +1,4 @@
+import dataclasses
 import io
 
 import sample_launches as samples
@@ -32,10 +33,11 @@ def test_a_finding_is_printed_whole_and_never_as_markup(monkeypatch):
     text = summary(launch)
     assert "[bold]never[/nothing] set :smile:" in str(launch.findings[0])
     assert str(launch.findings[0]) in text
-    assert "failed (deadlock)" in text
+    assert "failed (deadlock): stopped early" in text
 
 
 def test_it_prints_where_only_ascii_can_be_written():
     stream = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
-    npuemu.print_summary(samples.mixed(blocks=1), stream)
+    npuemu.print_summary(dataclasses.replace(samples.mixed(blocks=1), kernel="café"), stream)
+    assert stream.buffer.getvalue().startswith(rb"caf\xe9[1]")
     assert b"2 vector cores and 1 cube core" in stream.buffer.getvalue()
