@@ -5,37 +5,46 @@ from typing import Any
 
 import numpy as np
 
-from npuemu.asc.arguments import bound, field, operand, overloaded, same_type, scalar
+from npuemu.asc.arguments import bound, field, overloaded, require_types, same_type, scalar
+from npuemu.asc.atomics import issue_copy
+from npuemu.asc.cube_stores import copy_result
 from npuemu.asc.enums import TPosition
 from npuemu.asc.params import (
+    DataCopyEnhancedParams,
     DataCopyExtParams,
     DataCopyPadExtParams,
     DataCopyPadParams,
     DataCopyParams,
     Nd2NzParams,
 )
+from npuemu.asc.paths import UB_TO_L1
+from npuemu.asc.paths import runs_here as runs_here
+from npuemu.asc.piecewise import copy_slices, copy_to_nd
 from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import materialised
 from npuemu.asc.tensors import BaseTensor
 from npuemu.errors import Fault, UnsupportedError, UsageError
+from npuemu.isa.dtypes import float16, float32, int32
 from npuemu.isa.hardware import BLOCK, Space, round_up
 from npuemu.isa.memory import Tensor
 from npuemu.isa.span import Span
-from npuemu.isa.transfer import NdToNz, PaddedLoad, Transfer
+from npuemu.isa.transfer import NdToNz, PaddedLoad, Transfer, Widening
 
 GM, UB, L1 = Space.GM, Space.UB, Space.L1
 _PLAIN = {(GM, UB), (UB, GM), (UB, UB), (GM, L1), (L1, GM)}
-_NOT_EMULATED = {(UB, L1), (L1, UB), (L1, Space.BIAS_TABLE), (Space.L0C, GM), (Space.L0C, L1)}
+_LINEAR = _PLAIN | {(L1, Space.BIAS_TABLE)}
+_BIAS_TYPES = {(float32, float32), (int32, int32), (float16, float32)}
+_BIAS_BLOCK = 64
 
 
 def data_copy(dst: BaseTensor, src: BaseTensor, *args: Any, **kwargs: Any) -> None:
-    """Copy `count` elements, rounded down to 32-byte blocks; or bursts, by DataCopyParams; or by Nd2NzParams."""
-    overloaded("data_copy", (_by_count, _by_bursts, _to_nz), (running.get(), dst, src), args, kwargs)
+    """Copy `count` elements, rounded down to 32-byte blocks; or as a parameter struct or two lists of slices say."""
+    overloaded("data_copy", _FORMS, (running.get(), dst, src), args, kwargs)
 
 
 def data_copy_pad(dst: BaseTensor, src: BaseTensor, *args: Any, **kwargs: Any) -> None:
     """Copy bursts of any byte length: from GM by `data_copy_params, pad_params`, or to GM by the first alone."""
-    overloaded("data_copy_pad", (_pad_in, _pad_out), (running.get(), dst, src), args, kwargs)
+    overloaded("data_copy_pad", (_pad_in, _pad_out, _pad_to_l1), (running.get(), dst, src), args, kwargs)
 
 
 def set_pad_value(padding_value: float, pos: TPosition = TPosition.MAX) -> None:
@@ -44,56 +53,72 @@ def set_pad_value(padding_value: float, pos: TPosition = TPosition.MAX) -> None:
     program.registers.pad_value = np.array(value.known(), value.dtype.numpy).tobytes().ljust(8, b"\0")
 
 
-def runs_here(program: Program, call: str, dst: Any, src: Any, paths: Collection[tuple[Space, Space]]) -> bool:
-    """Check the two ends of a copy against the `paths` that it has. False if it is for the other kind of core."""
-    source, target = bound(src, call, "src").memory, bound(dst, call, "dst").memory
-    path = source.space, target.space
-    if path not in paths:
-        if path in _NOT_EMULATED and call.startswith("data_copy"):
-            raise UnsupportedError(f"npuemu does not emulate this `{call}` from {path[0]} to {path[1]}")
-        raise Fault(
-            "wrong-memory",
-            f"this form of `{call}` has no path from {path[0]} to {path[1]}",
-            f"it goes {', '.join(sorted(f'from {a} to {b}' for a, b in paths))}",
-        )
-    if program.skips(call, (target if source.is_global else source).core_kind):
-        return False
-    operand(src, call, "src", source.space)
-    operand(dst, call, "dst", target.space)
-    return True
-
-
 def _copies(program: Program, call: str, dst: Tensor, src: Tensor, paths: Collection[tuple[Space, Space]]) -> bool:
     if not runs_here(program, call, dst, src, paths):
         return False
     same_type(call, dst, src)
+    if not src.dtype.size and paths is not _LINEAR:
+        raise Fault("dtype", f"this form of `{call}` does not take {src.dtype}", "move pairs of elements as int8")
     return True
 
 
 def _by_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
-    if not _copies(program, "data_copy", dst, src, _PLAIN):
+    if not _copies(program, "data_copy", dst, src, _LINEAR):
         return
-    wanted = field(count, "`count`") * dst.dtype.size
-    length = wanted - wanted % BLOCK
-    if length != wanted:
-        size = dst.dtype.size
+    unit, bits = BLOCK, dst.dtype.bitwidth
+    if dst.memory.space is Space.BIAS_TABLE:
+        require_types("data_copy", (src.dtype, dst.dtype), _BIAS_TYPES)
+        unit = _BIAS_BLOCK
+    wanted = field(count, "`count`")
+    moved = wanted - wanted % (unit * 8 // bits)
+    length = moved * bits // 8
+    if moved != wanted:
         program.warn(
             "rounded-down",
-            f"`data_copy` moves whole 32-byte blocks, so {wanted} bytes round down to {length}: "
-            f"elements {length // size} to {wanted // size - 1} are not copied",
-            f"use data_copy_pad, or make the count a multiple of {BLOCK // size}",
+            f"`data_copy` moves whole {unit}-byte blocks, so {wanted * bits // 8} bytes round down to {length}: "
+            f"elements {moved} to {wanted - 1} are not copied",
+            f"{'use data_copy_pad, or ' * (unit == BLOCK)}make the count a multiple of {unit * 8 // bits}",
         )
     if length:
-        program.issue(Transfer("data_copy", Span(dst, length), Span(src, length)))
+        issue_copy(program, Transfer("data_copy", Span(dst, length), Span(src, length)))
 
 
 def _by_bursts(program: Program, dst: Tensor, src: Tensor, repeat_params: DataCopyParams) -> None:
     p = repeat_params
-    if _copies(program, "data_copy", dst, src, _PLAIN) and p.block_count and p.block_len:
+    if bound(dst, "data_copy", "dst").memory.space is Space.BIAS_TABLE:
+        _to_bias_table(program, dst, src, p)
+    elif _copies(program, "data_copy", dst, src, _LINEAR) and p.block_count and p.block_len:
         length = p.block_len * BLOCK
         target = Span(dst, length, ((p.block_count, length + p.dst_stride * BLOCK),))
         source = Span(src, length, ((p.block_count, length + p.src_stride * BLOCK),))
-        program.issue(Transfer("data_copy", target, source))
+        issue_copy(program, Transfer("data_copy", target, source))
+
+
+def _to_bias_table(program: Program, dst: Tensor, src: Tensor, p: DataCopyParams) -> None:
+    """A burst counts 64 bytes of the source, and so does the table's gap; the source's gap counts 32."""
+    if not runs_here(program, "data_copy", dst, src, _LINEAR):
+        return
+    require_types("data_copy", (src.dtype, dst.dtype), _BIAS_TYPES)
+    if p.block_count and p.block_len:
+        length = p.block_len * _BIAS_BLOCK
+        widened = length * dst.dtype.size // src.dtype.size
+        target = Span(dst, widened, ((p.block_count, widened + p.dst_stride * _BIAS_BLOCK),))
+        source = Span(src, length, ((p.block_count, length + p.src_stride * BLOCK),))
+        program.issue((Transfer if widened == length else Widening)("data_copy", target, source))
+
+
+def _enhanced(
+    program: Program, dst: Tensor, src: Tensor, repeat_params: DataCopyParams, enhanced_params: DataCopyEnhancedParams
+) -> None:
+    if bound(dst, "data_copy", "dst").memory.space is Space.L0C:
+        raise UnsupportedError("npuemu does not emulate `data_copy` into L0C; start from a bias, or accumulate")
+    _by_bursts(program, dst, src, repeat_params)
+    if enhanced_params != DataCopyEnhancedParams():
+        program.warn(
+            "no-effect",
+            "`enhanced_params` changes nothing: it serves copies between L0C and UB, which Atlas A2 lacks",
+            "drop it; fixpipe has quantisation and ReLU",
+        )
 
 
 def _to_nz(program: Program, dst: Tensor, src: Tensor, intri_params: Nd2NzParams) -> None:
@@ -103,6 +128,9 @@ def _to_nz(program: Program, dst: Tensor, src: Tensor, intri_params: Nd2NzParams
         source = ((p.nd_num, p.src_nd_matrix_stride * size), (p.n_value, p.src_d_value * size))
         target = ((p.nd_num, p.dst_nz_matrix_stride * size), (p.n_value, p.dst_nz_n_stride * BLOCK))
         program.issue(NdToNz(dst, src, p.d_value * size, source, target, p.dst_nz_c0_stride * BLOCK))
+
+
+_FORMS = (_by_count, _by_bursts, _to_nz, copy_to_nd, copy_result, _enhanced, copy_slices)
 
 
 def _pad_in(
@@ -137,7 +165,17 @@ def _pad_out(program: Program, dst: Tensor, src: Tensor, data_copy_params: DataC
     if _copies(program, "data_copy_pad", dst, src, {(UB, GM)}) and _moves_bytes(p, dst):
         target = Span(dst, p.block_len, ((p.block_count, p.block_len + p.dst_stride),))
         source = Span(src, p.block_len, ((p.block_count, round_up(p.block_len, BLOCK) + p.src_stride * BLOCK),))
-        program.issue(Transfer("data_copy_pad", target, source))
+        issue_copy(program, Transfer("data_copy_pad", target, source))
+
+
+def _pad_to_l1(
+    program: Program,
+    dst: Tensor,
+    src: Tensor,
+    data_copy_params: DataCopyExtParams | DataCopyParams,
+    nd2nz_params: Nd2NzParams,
+) -> None:
+    raise UnsupportedError(f"npuemu does not emulate `data_copy_pad` with Nd2NzParams: {UB_TO_L1}")
 
 
 def _moves_bytes(params: DataCopyExtParams | DataCopyParams, tensor: Tensor) -> bool:

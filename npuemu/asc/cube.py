@@ -1,157 +1,141 @@
-"""The cube's calls: loading fractals into L0A and L0B, `mmad`, and `fixpipe`."""
+"""The cube's matrix product, and its modes. The loads and `fixpipe` can be imported from here too."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from npuemu.asc.arguments import field, operand, overloaded, require_types, same_type, typed
-from npuemu.asc.copies import runs_here
-from npuemu.asc.enums import CO2Layout, QuantModes
-from npuemu.asc.params import (
-    FixpipeConfig,
-    FixpipeParamsV220,
-    LoadData2DParams,
-    LoadData2dTransposeParams,
-    MmadParams,
-)
+from npuemu.asc.arguments import bound, operand, overloaded, require_types, same_type, typed, whole
+from npuemu.asc.cube_loads import SparseIndices, load_data, load_data_with_transpose
+from npuemu.asc.cube_stores import fixpipe
+from npuemu.asc.cube_traps import note_mmad
+from npuemu.asc.params import MmadParams
 from npuemu.asc.program import Program, running
-from npuemu.asc.tensors import BaseTensor, LocalTensor
-from npuemu.errors import Fault, UnsupportedError
-from npuemu.isa.cube import ACCUMULATORS, C_ROW, SIDE, Fixpipe, Mmad
-from npuemu.isa.dtypes import float16, float32, int32
-from npuemu.isa.hardware import BLOCK, FRACTAL, CoreKind, Space, ceil_div
+from npuemu.asc.tensors import LocalTensor
+from npuemu.asc.unit_flag import UnitFlag
+from npuemu.errors import Fault
+from npuemu.isa.cube import ACCUMULATORS, C_ROW, SIDE, Hf32, Mmad, SparseMmad
+from npuemu.isa.dtypes import int8, int32
+from npuemu.isa.hardware import CoreKind, Pipe, Space
 from npuemu.isa.memory import Tensor
-from npuemu.isa.span import Span
-from npuemu.isa.transfer import FractalLoad, square_bytes
 
-_FROM_L1 = {(Space.L1, Space.L0A), (Space.L1, Space.L0B)}
-_FROM_GM = {(Space.GM, Space.L1), (Space.GM, Space.L0A), (Space.GM, Space.L0B)}
-_CONVERSIONS = {
-    QuantModes.NoQuant: {(float32, float32), (int32, int32)},
-    QuantModes.F322F16: {(float32, float16)},
-}
-
-
-def load_data(dst: BaseTensor, src: BaseTensor, params: LoadData2DParams) -> None:
-    """Move 512-byte fractals, transposing each if asked."""
-    program, p = running.get(), typed(params, LoadData2DParams, "`params` of load_data")
-    if not runs_here(program, "load_data", dst, src, _FROM_L1 if p.if_transpose else _FROM_L1 | _FROM_GM):
-        return
-    same_type("load_data", dst, src)
-    if p.if_transpose and src.dtype.size != 2:
-        raise Fault("dtype", f"`load_data` cannot transpose {src.dtype}", "use load_data_with_transpose")
-    if p.repeat_times:
-        target = Span(dst, FRACTAL, ((p.repeat_times, (1 + p.dst_gap) * FRACTAL),))
-        source = _fractals(src, FRACTAL, p)
-        program.issue(FractalLoad("load_data", target, source, bool(p.if_transpose), bool(p.addr_mode)))
+__all__ = [
+    "fixpipe",
+    "load_data",
+    "load_data_with_transpose",
+    "mmad",
+    "mmad_with_sparse",
+    "set_hf32_mode",
+    "set_hf32_trans_mode",
+    "set_mm_layout_transform",
+]
 
 
-def load_data_with_transpose(dst: BaseTensor, src: BaseTensor, params: LoadData2dTransposeParams) -> None:
-    """Move squares from L1 and transpose each: 16 x 16 elements, or 32 x 32 of an 8-bit type."""
-    call = "load_data_with_transpose"
-    program, p = running.get(), typed(params, LoadData2dTransposeParams, f"`params` of {call}")
-    if not runs_here(program, call, dst, src, _FROM_L1):
-        return
-    same_type(call, dst, src)
-    if src.dtype.size == 8:
-        raise Fault("dtype", f"`{call}` has no form for {src.dtype}", "use a type of 8, 16 or 32 bits")
-    if p.repeat_times:
-        square = square_bytes(src.dtype.size)
-        dims = (
-            (p.repeat_times, (1 + p.dst_gap) * FRACTAL),
-            (square // FRACTAL, (1 + p.dst_frac_gap) * FRACTAL),
-        )
-        program.issue(FractalLoad(call, Span(dst, FRACTAL, dims), _fractals(src, square, p), True, bool(p.addr_mode)))
+@dataclass
+class _Modes:
+    hf32: bool = False
+    ties: Hf32 = Hf32.TO_EVEN
+    along_n_first: bool = False
 
 
-def _fractals(src: Tensor, unit: int, p: LoadData2DParams | LoadData2dTransposeParams) -> Span:
-    lowest = p.start_index - (p.repeat_times - 1) * p.src_stride * p.addr_mode
-    return Span(src, unit, ((p.repeat_times, p.src_stride * unit),), lowest * unit)
+def set_hf32_mode(hf32_mode: bool) -> None:
+    """Make later `mmad` calls round float32 inputs to 11 mantissa bits, which doubles their rate."""
+    running.get().state(_Modes).hf32 = bool(whole(hf32_mode, "`hf32_mode`"))
+
+
+def set_hf32_trans_mode(trans_mode: bool) -> None:
+    """HF32 rounds to nearest: ties go away from zero if `trans_mode`, and otherwise to even."""
+    running.get().state(_Modes).ties = Hf32.AWAY_FROM_ZERO if whole(trans_mode, "`trans_mode`") else Hf32.TO_EVEN
+
+
+def set_mm_layout_transform(mm_layout_mode: bool) -> None:
+    """Choose whether the cube produces fractals along N or along M first.
+
+    That changes no value. It changes no time here either, since an `mmad` completes as a whole.
+    """
+    running.get().state(_Modes).along_n_first = bool(whole(mm_layout_mode, "`mm_layout_mode`"))
 
 
 def mmad(dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, *args: Any, **kwargs: Any) -> None:
-    """dst = fm x filter by `params`, added to dst unless `cmatrix_init_val`."""
+    """dst = fm x filter by `params`. Unless `cmatrix_init_val`, it is added to dst, or to a row of the bias table.
+
+    The row is `bias`, given before `params`; or, with `cmatrix_source`, the one at the table's start.
+    """
     program = running.get()
     if not program.skips("mmad", CoreKind.CUBE):
-        overloaded("mmad", (_mmad, _mmad_with_bias), (program, dst, fm, filter), args, kwargs)
+        note_mmad(program, overloaded("mmad", (_mmad, _mmad_with_bias), (program, dst, fm, filter), args, kwargs))
 
 
-def _mmad(program: Program, dst: Tensor, fm: Tensor, filter: Tensor, params: MmadParams) -> None:
-    operand(dst, "mmad", "dst", Space.L0C, SIDE * C_ROW)
-    same_type("mmad", operand(fm, "mmad", "fm", Space.L0A), operand(filter, "mmad", "filter", Space.L0B))
-    require_types("mmad", (fm.dtype, dst.dtype), ACCUMULATORS.items())
-    p = params
-    starts_from_zero = not p.is_bias if p.cmatrix_init_val is None else p.cmatrix_init_val
-    if p.unit_flag:
-        raise UnsupportedError("npuemu does not emulate the unit flag of `mmad`")
-    if p.cmatrix_source and not starts_from_zero:
-        raise UnsupportedError("npuemu does not emulate `mmad` from the bias table")
-    _note_dropped_arguments(program, p)
+def mmad_with_sparse(dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, mmad_params: MmadParams) -> None:
+    """`mmad` of int8, with a `filter` of k / 2 rows that `load_data_with_sparse` has loaded."""
+    call = "mmad_with_sparse"
+    program, p = running.get(), typed(mmad_params, MmadParams, f"`mmad_params` of {call}")
+    if program.skips(call, CoreKind.CUBE):
+        return
+    _check_operands(call, dst, fm, filter)
+    require_types(call, (fm.dtype, dst.dtype), {(int8, int32)})
+    note_mmad(program, p)
     if p.m and p.n and p.k:
-        program.issue(Mmad(dst, fm, filter, p.m, p.n, p.k, not starts_from_zero))
+        work = SparseMmad(dst, fm, filter, p.m, p.n, p.k, *_start(program, dst, p))
+        work.indices = program.state(SparseIndices).bytes
+        _issue(program, work, p.unit_flag)
+
+
+def _mmad(program: Program, dst: Tensor, fm: Tensor, filter: Tensor, params: MmadParams) -> MmadParams:
+    _check_operands("mmad", dst, fm, filter)
+    _multiply(program, dst, fm, filter, params, *_start(program, dst, params))
+    return params
 
 
 def _mmad_with_bias(
     program: Program, dst: Tensor, fm: Tensor, filter: Tensor, bias: Tensor, params: MmadParams
-) -> None:
-    raise UnsupportedError("npuemu does not emulate `mmad` with a bias")
-
-
-def _note_dropped_arguments(program: Program, p: MmadParams) -> None:
-    new = (p.unit_flag, p.cmatrix_source, p.cmatrix_init_val)
-    old = (p.is_bias, p.fm_offset, p.en_ssparse, p.en_winograd_a, p.en_winograd_b)
-    if not ((None not in new and p.is_bias is None) or (None not in old and new == (None, None, None))):
-        program.warn(
-            "portability",
-            "pyasc drops the arguments of an incomplete MmadParams, so on a chip this `mmad` would do nothing",
-            "give MmadParams all of unit_flag, cmatrix_source and cmatrix_init_val",
-            severity="note",
-        )
-
-
-def fixpipe(dst: BaseTensor, src: LocalTensor, *args: Any, **kwargs: Any) -> None:
-    """Take a result out of L0C by `params` and, optionally, `config`: row-major unless that says NZ."""
-    program = running.get()
-    if runs_here(program, "fixpipe", dst, src, {(Space.L0C, Space.GM), (Space.L0C, Space.L1)}):
-        overloaded("fixpipe", (_fixpipe, _fixpipe_with_scales), (program, dst, src), args, kwargs)
-
-
-def _fixpipe(
-    program: Program,
-    dst: Tensor,
-    src: Tensor,
-    params: FixpipeParamsV220,
-    config: Any = FixpipeConfig.cfg_row_major,
-) -> None:
-    p, layout = params, typed(config() if callable(config) else config, FixpipeConfig, "`config`").layout
-    if p.quant_pre not in _CONVERSIONS or p.unit_flag or p.is_channel_split or layout is CO2Layout.COLUMN_MAJOR:
-        raise UnsupportedError(
-            "npuemu does not emulate `fixpipe` with quantisation, the unit flag, channel split or column-major output"
-        )
-    if (src.dtype, dst.dtype) not in _CONVERSIONS[p.quant_pre]:
+) -> MmadParams:
+    _check_operands("mmad", dst, fm, filter)
+    in_l0c = bound(bias, "mmad", "bias").memory.space is Space.L0C
+    operand(bias, "mmad", "bias", Space.L0C if in_l0c else Space.BIAS_TABLE)
+    if bias.dtype is not dst.dtype:
         raise Fault(
-            "dtype",
-            f"`fixpipe` cannot turn {src.dtype} into {dst.dtype} with quant_pre={p.quant_pre.name}",
-            "quant_pre is never deduced: use NoQuant to keep the type, and F322F16 for float32 to float16",
+            "dtype", f"`bias` of `mmad` is {bias.dtype}, and `dst` is {dst.dtype}", "give `bias` the type of `dst`"
         )
-    if not (p.m_size and p.n_size and p.nd_num):
-        return
-    size, groups, row_major = dst.dtype.size, ceil_div(p.n_size, SIDE), layout is CO2Layout.ROW_MAJOR
-    matrices = p.nd_num if row_major else 1
-    source = Span(src, p.m_size * C_ROW, ((matrices, p.src_nd_stride * SIDE * C_ROW), (groups, p.src_stride * C_ROW)))
-    if row_major:
-        field(p.m_size, "`m_size` for row-major output", 8192)
-        target = Span(dst, p.n_size * size, ((matrices, p.dst_nd_stride * size), (p.m_size, p.dst_stride * size)))
-    else:
-        operand(dst, "fixpipe", "dst", dst.memory.space, BLOCK)
-        target = Span(dst, p.m_size * SIDE * size, ((groups, p.dst_stride * BLOCK),))
-    program.issue(Fixpipe(target, source, p.m_size, p.n_size, row_major, bool(p.relu_en)))
+    counts = params.cmatrix_init_val is not None and not params.cmatrix_init_val
+    if not counts:
+        program.warn("no-effect", "`mmad` starts from zero, so `bias` is not added", "pass cmatrix_init_val=False")
+    elif in_l0c and bias.address != dst.address:
+        program.warn(
+            "no-effect",
+            "a `bias` in L0C is not read: `mmad` adds to what `dst` holds",
+            "put the bias in the bias table, at TPosition.C2",
+        )
+    _multiply(program, dst, fm, filter, params, counts, bias if counts and not in_l0c else None)
+    return params
 
 
-def _fixpipe_with_scales(
-    program: Program,
-    dst: Tensor,
-    src: Tensor,
-    cbuf_workspace: Tensor,
-    params: FixpipeParamsV220,
-    config: Any = None,
+def _check_operands(call: str, dst: Tensor, fm: Tensor, filter: Tensor) -> None:
+    operand(dst, call, "dst", Space.L0C, SIDE * C_ROW)
+    same_type(call, operand(fm, call, "fm", Space.L0A), operand(filter, call, "filter", Space.L0B))
+    require_types(call, (fm.dtype, dst.dtype), ACCUMULATORS.items())
+
+
+def _start(program: Program, dst: Tensor, p: MmadParams) -> tuple[bool, Tensor | None]:
+    """Without a `bias` operand: whether the product is added to anything, and the row of the bias table if to that."""
+    adds = bool(p.is_bias) or not (p.cmatrix_init_val is None or p.cmatrix_init_val)
+    if not (adds and p.cmatrix_source):
+        return adds, None
+    table = program.core.memories[Space.BIAS_TABLE]
+    return adds, Tensor(table, 0, dst.dtype, table.size)
+
+
+def _multiply(
+    program: Program, dst: Tensor, fm: Tensor, filter: Tensor, p: MmadParams, adds: bool, bias: Tensor | None
 ) -> None:
-    raise UnsupportedError("npuemu does not emulate `fixpipe` with a tensor of scales")
+    if p.m and p.n and p.k:
+        modes = program.state(_Modes)
+        _issue(
+            program, Mmad(dst, fm, filter, p.m, p.n, p.k, adds, bias, modes.ties if modes.hf32 else None), p.unit_flag
+        )
+
+
+def _issue(program: Program, work: Mmad, unit_flag: int | None) -> None:
+    if unit_flag:
+        with UnitFlag(program, Pipe.M, work.c, unit_flag):
+            program.issue(work)
+    else:
+        program.issue(work)

@@ -6,13 +6,16 @@ from typing import Annotated, Any, get_args, get_type_hints
 import msgspec
 
 from npuemu.asc.arguments import field
-from npuemu.asc.enums import CO2Layout, QuantModes
+from npuemu.asc.enums import BlockMode, CO2Layout, DeqScale, QuantModes, pad_t
 from npuemu.isa.dtypes import DataType
+
+__all__ = ["DataCopyCO12DstParams", "DataCopyEnhancedParams", "Nz2NdParamsFull", "SliceInfo"]
 
 # A field's annotation carries the largest value that the hardware takes for it.
 Bit = Annotated[int, 1]
 U8 = Annotated[int, 2**8 - 1]
 U12 = Annotated[int, 2**12 - 1]
+U15 = Annotated[int, 2**15 - 1]
 U16 = Annotated[int, 2**16 - 1]
 U32 = Annotated[int, 2**32 - 1]
 U64 = Annotated[int, 2**64 - 1]
@@ -85,6 +88,54 @@ class Nd2NzParams(Params, frozen=True):
     dst_nz_c0_stride: Annotated[int, 16384]
     dst_nz_n_stride: Annotated[int, 16384]
     dst_nz_matrix_stride: U16
+
+
+class Nz2NdParamsFull(Params, frozen=True):
+    """Matrices in column groups of 16. The source's strides count 256 and 16 elements; the target's, elements."""
+
+    nd_num: U12
+    n_value: Annotated[int, 8192]
+    d_value: Annotated[int, 8192]
+    src_nd_matrix_stride: Annotated[int, 512]
+    src_n_stride: Annotated[int, 4096]
+    dst_d_stride: U16
+    dst_nd_matrix_stride: U16
+
+
+class DataCopyCO12DstParams(Params, frozen=True):
+    """A copy out of L0C, with the units of FixpipeParamsV220."""
+
+    n_size: U12
+    m_size: U16
+    dst_stride: U32
+    src_stride: U16
+    quant_pre: QuantModes = QuantModes.NoQuant
+    relu_pre: Bit = 0
+    channel_split: Bit = False
+    nz2nd_en: Bit = False
+
+
+class DataCopyEnhancedParams(Params, frozen=True):
+    block_mode: BlockMode = BlockMode.BLOCK_MODE_NORMAL
+    deq_scale: DeqScale = DeqScale.DEQ_NONE
+    deq_value_in: U64 = 0
+    sid_store_mode_in: U8 = 0
+    is_relu_in: Bit = False
+    pad_mode_in: pad_t = pad_t.PAD_NONE
+    pad_value_in: U64 = 0
+
+
+class SliceInfo(Params, frozen=True):
+    """Pieces of one dimension, `stride` elements apart, up to and including `end_index`.
+
+    Along the first dimension a piece is `burst_len` blocks; along the others it is one element.
+    """
+
+    start_index: U32 = 0
+    end_index: U32 | None = None
+    stride: U32 = 0
+    burst_len: U32 | None = None
+    shape_value: U32 = 0
 
 
 class BinaryRepeatParams(Params, frozen=True):

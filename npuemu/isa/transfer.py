@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from npuemu.isa import nibbles
+from npuemu.isa.dtypes import DataType, float16, float32
 from npuemu.isa.hardware import BLOCK, FRACTAL, Pipe, Space, ceil_div, round_up
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import POISON, Array, Tensor
@@ -17,12 +19,14 @@ PATHS = {
     (Space.UB, Space.UB): Pipe.V,
     (Space.L1, Space.L0A): Pipe.MTE1,
     (Space.L1, Space.L0B): Pipe.MTE1,
+    (Space.L1, Space.BIAS_TABLE): Pipe.MTE1,
     (Space.L0C, Space.GM): Pipe.FIX,
     (Space.L0C, Space.L1): Pipe.FIX,
 }
 """The pipe that serves each pair of source and target."""
 
 _WHOLE_BLOCK = np.dtype((np.void, BLOCK))
+_ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 
 
 class Transfer(Instruction):
@@ -30,6 +34,9 @@ class Transfer(Instruction):
 
     rows = 0
     """Rows that are handled one at a time, for their cost."""
+    atomic: str | None = None
+    """How a store combines with what GM holds, in `atomic_type`: "add", "max" or "min". GM is not in `reads`."""
+    atomic_type: DataType = float32
 
     def __init__(self, name: str, target: Span, source: Span) -> None:
         self.name = name
@@ -45,11 +52,40 @@ class Transfer(Instruction):
             self.gm = target
 
     def execute(self) -> None:
-        self.target.write(self.arrange(self.source.read()))
+        data = self.arrange(self.source.read())
+        if self.atomic:
+            dtype = self.atomic_type.numpy
+            incoming = np.ascontiguousarray(data).reshape(-1).view(dtype)
+            data = _ATOMICS[self.atomic](self.target.read().view(dtype), incoming).view(BYTE)
+        self.target.write(data)
 
     def arrange(self, data: Array) -> Array:
         """The bytes of the target, in order, from those of the source."""
         return data
+
+
+class Widening(Transfer):
+    """float16 into float32, as the bias table takes it."""
+
+    def arrange(self, data: Array) -> Array:
+        return data.view(float16.numpy).astype(float32.numpy).view(BYTE)
+
+
+class Fill(Instruction):
+    """One value into every element of `target`, in L1, L0A or L0B."""
+
+    name = "init_const_value"
+
+    def __init__(self, target: Span, value: float) -> None:
+        self.pipe = Pipe.MTE2 if target.memory.space is Space.L1 else Pipe.MTE1
+        self.target = target
+        self.value = value
+        self.writes = (target,)
+        self.nbytes = target.nbytes
+
+    def execute(self) -> None:
+        dtype = self.target.tensor.dtype
+        self.target.write(np.full(self.nbytes // dtype.size, self.value, dtype.numpy).view(BYTE))
 
 
 class PaddedLoad(Transfer):
@@ -109,8 +145,8 @@ class NdToNz(Transfer):
 class FractalLoad(Transfer):
     """Fractals on their way to the cube, last first if `descending`, and transposed if asked.
 
-    Transposition works on squares: one fractal of 16-bit elements, two of 8-bit elements one above the
-    other, or two of 32-bit elements side by side.
+    Transposition works on squares: one fractal of 16-bit elements, two of 8-bit or four of 4-bit elements
+    one above the other, or two of 32-bit elements side by side.
     """
 
     def __init__(self, name: str, target: Span, source: Span, transpose: bool, descending: bool) -> None:
@@ -124,6 +160,8 @@ class FractalLoad(Transfer):
             data = data.reshape(-1, square_bytes(self.size) if self.transpose else FRACTAL)[::-1].ravel()
         if not self.transpose:
             return data
+        if not self.size:
+            return nibbles.packed(nibbles.unpacked(data).reshape(-1, 2 * BLOCK, 2 * BLOCK).transpose(0, 2, 1))
         elements = np.ascontiguousarray(data).view(f"u{self.size}")
         if self.size == 4:  # [square, column half, row half, row, column]
             turned = elements.reshape(-1, 2, 2, 8, 8).transpose(0, 2, 1, 4, 3)
@@ -134,4 +172,5 @@ class FractalLoad(Transfer):
 
 
 def square_bytes(element_size: int) -> int:
-    return FRACTAL if element_size == 2 else 2 * FRACTAL
+    """The size of int4 is 0."""
+    return {0: 4, 1: 2, 2: 1, 4: 2}[element_size] * FRACTAL

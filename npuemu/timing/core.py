@@ -7,7 +7,7 @@ from npuemu.chips import Chip
 from npuemu.isa.cube import Mmad
 from npuemu.isa.hardware import Space
 from npuemu.isa.instruction import Instruction
-from npuemu.isa.transfer import PATHS, Transfer
+from npuemu.isa.transfer import PATHS, Fill, Transfer
 from npuemu.isa.vector import Vector
 
 
@@ -21,6 +21,7 @@ class CoreCosts:
             Vector: self._vector,
             Mmad: self._mmad,
             Transfer: self._transfer,
+            Fill: self._fill,
         }
 
     def of(self, instruction: Instruction) -> tuple[float, float]:
@@ -41,13 +42,17 @@ class CoreCosts:
 
     def _mmad(self, mmad: Mmad) -> tuple[float, float]:
         chip = self._chip
-        along_k = mmad.k1 * mmad.k0 / chip.cube_k_per_cycle[mmad.dtype.name]
+        along_k = mmad.k1 * mmad.k0 / chip.cube_k_per_cycle[mmad.mode]
         return mmad.m1 * mmad.n1 * along_k + chip.cube_gap_cycles, chip.cube_latency_cycles
 
     def _transfer(self, copy: Transfer) -> tuple[float, float]:
         chip = self._chip
         rate = self._rates[copy.source.memory.space, copy.target.memory.space]
         return copy.nbytes / rate + chip.local_copy_gap_cycles, chip.local_copy_latency_cycles
+
+    def _fill(self, fill: Fill) -> tuple[float, float]:
+        chip = self._chip
+        return fill.nbytes / chip.bytes_per_cycle["fill"] + chip.local_copy_gap_cycles, chip.local_copy_latency_cycles
 
 
 def path_rates(chip: Chip) -> dict[tuple[Space, Space], float]:
