@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Any, Self
 
 from npuemu.asc.arguments import bound, element_type, field, member, scalar, typed, whole
-from npuemu.asc.enums import TPosition
+from npuemu.asc.dumps import print_blocks, save_bytes
+from npuemu.asc.enums import CacheMode, CacheRwMode, TPosition
 from npuemu.asc.program import running
 from npuemu.asc.scalars import PlainValue, Runtime, converted
 from npuemu.asc.shapes import ShapeInfo
-from npuemu.errors import Fault, UsageError
+from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int32, uint32, uint64
 from npuemu.isa.hardware import BLOCK, Space, round_up
 from npuemu.isa.memory import Memory, Tensor
@@ -126,23 +127,52 @@ class BaseTensor(Tensor):
 
 
 class GlobalTensor(BaseTensor):
-    __slots__ = ()
+    __slots__ = ("bypass_reads", "bypass_writes")
+
+    bypass_reads: bool
+    bypass_writes: bool
+    """Whether reads, and writes, through this tensor go past L2."""
 
     def __init__(self) -> None:
         self.shape = self.shape_info = None
+        self.bypass_reads = self.bypass_writes = False
+
+    def _view(self) -> Self:
+        view = BaseTensor._view(self)
+        view.bypass_reads, view.bypass_writes = self.bypass_reads, self.bypass_writes
+        return view
 
     def __getattr__(self, name: str) -> Any:
         if name == "dtype":
             return None
         raise AttributeError(f"'GlobalTensor' object has no attribute {name!r}")
 
-    def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
-        """Point the tensor at GM. `buffer_size`, in elements, is only what `get_size` reports."""
-        typed(buffer, GlobalAddress, "`buffer` of set_global_buffer")
+    def set_global_buffer(self, buffer: GlobalAddress | None = None, buffer_size: int | None = None) -> None:
+        """Point the tensor at GM, through L2. `buffer_size`, in elements, is only what `get_size` reports."""
+        buffer = typed(buffer, GlobalAddress, "`buffer` of set_global_buffer")
         self.memory, self.address, self.dtype = buffer._memory, buffer._offset, buffer.dtype
         self.limit = self.memory.size
         size = None if buffer_size is None else whole(buffer_size, "`buffer_size`")
         self.end = None if size is None else self.address + size * self.dtype.size
+        self.bypass_reads = self.bypass_writes = False
+
+    def set_l2_cache_hint(
+        self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
+    ) -> None:
+        """Send reads, writes or both past L2, or through it again. Views taken from now on do the same."""
+        bound(self, "set_l2_cache_hint", "the tensor")
+        if member(mode, CacheMode, "`mode`") not in (CacheMode.CACHE_MODE_NORMAL, CacheMode.CACHE_MODE_DISABLE):
+            raise UnsupportedError(f"npuemu does not emulate {mode.name}: its L2 is either used or bypassed")
+        if member(rw_mode, CacheRwMode, "`rw_mode`") is not CacheRwMode.WRITE:
+            self.bypass_reads = mode is CacheMode.CACHE_MODE_DISABLE
+        if rw_mode is not CacheRwMode.READ:
+            self.bypass_writes = mode is CacheMode.CACHE_MODE_DISABLE
+        running.get().warn(
+            "portability",
+            "pyasc 1.1.1 compiles CACHE_MODE_DISABLE as CACHE_MODE_NORMAL and the reverse; npuemu follows the name",
+            "on a device, read the generated Ascend C, and swap the two modes if your pyasc does",
+            severity="note",
+        )
 
     def get_value(self, offset: int) -> Runtime:
         return self._load(offset)
@@ -162,6 +192,10 @@ class GlobalTensor(BaseTensor):
                 "pass the number of elements to set_global_buffer",
             )
         return PlainValue(max(self.end - self.address, 0) // self.dtype.size, uint64)
+
+
+class _Tags(dict["Slot", int]):
+    """The user tag of each of a core's buffers."""
 
 
 class LocalTensor(BaseTensor):
@@ -229,3 +263,29 @@ class LocalTensor(BaseTensor):
     def get_position(self) -> Runtime:
         bound(self, "get_position", "the tensor")
         return PlainValue(int(self.position), int32)
+
+    def set_addr_with_offset(self, src: "LocalTensor", offset: int) -> None:
+        """Move the tensor to `offset` of `src`'s elements into `src`. It keeps its type and takes `src`'s length."""
+        view = typed(src, LocalTensor, "`src` of set_addr_with_offset")[field(offset, "`offset`")]
+        self.memory, self.address, self.limit = view.memory, view.address, view.limit
+        self.position, self.slot, self.end = view.position, view.slot, src.end + view.address - src.address
+
+    def set_user_tag(self, tag: int = 0) -> None:
+        """Label the tensor's buffer. The label stays with the buffer through its queue."""
+        running.get().state(_Tags)[self._buffer("set_user_tag")] = converted(tag, int32)
+
+    def get_user_tag(self) -> Runtime:
+        return PlainValue(running.get().state(_Tags).get(self._buffer("get_user_tag"), -1), int32)
+
+    def _buffer(self, call: str) -> "Slot":
+        if self.slot is None:
+            raise Fault("null-pointer", f"`{call}` needs a tensor with a buffer", "take it from a TQue or a TBuf")
+        return self.slot
+
+    def print(self, data_len: int) -> None:
+        """Print `data_len` elements once the core's pipes are idle."""
+        print_blocks(bound(self, "print", "the tensor"), field(data_len, "`data_len`"))
+
+    def to_file(self, file_name: str) -> None:
+        """Write the tensor's bytes to a file once the core's pipes are idle."""
+        save_bytes(self, self.get_size().value, typed(file_name, str, "`file_name`"))

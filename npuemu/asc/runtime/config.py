@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from npuemu.engine.device import set_default_chip
+from npuemu.asc.runtime.choices import choices, choose_chip, require_device_id
 from npuemu.errors import UsageError
 
 __all__ = ["Backend", "KernelType", "Platform", "set_platform"]
@@ -45,8 +45,15 @@ def set_platform(
     device_id: int | None = None,
     check: bool = True,
 ) -> None:
-    """Choose the chip for launches outside any `with Device(...)`. Both backends are the emulator."""
+    """Choose the chip for launches outside any `with Device(...)`. Both backends are the emulator.
+
+    Without a version, Model means Ascend910B1, and NPU means whichever chip is there already.
+    """
     if backend not in (*Backend, *Backend.__members__):
         raise UsageError(f"the backend is 'Model' or 'NPU', not {backend!r}")
-    chip = soc_version or Platform.Ascend910B1
-    set_default_chip(chip.value if isinstance(chip, Platform) else chip)
+    is_model = Backend(backend) is Backend.Model
+    chosen_id = choices.device_id if device_id is None else require_device_id(device_id)
+    if soc_version is not None or is_model:
+        chip = soc_version or Platform.Ascend910B1
+        choose_chip(chip.value if isinstance(chip, Platform) else chip)
+    choices.is_model, choices.device_id = is_model, chosen_id
