@@ -28,7 +28,7 @@ _TESTS: dict[CMPMODE, Callable[..., Array]] = {
     CMPMODE.EQ: np.equal,
     CMPMODE.LE: np.less_equal,
     CMPMODE.GE: np.greater_equal,
-    CMPMODE.NE: np.not_equal,
+    CMPMODE.NE: lambda a, b: (a < b) | (a > b),  # unlike IEEE 754, false where either is NaN
 }
 
 

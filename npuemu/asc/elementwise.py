@@ -7,19 +7,21 @@ from typing import Any, Protocol, overload
 import numpy as np
 
 from npuemu.asc.arguments import field, member, operand, overloaded, require_types, same_type, scalar
+from npuemu.asc.deq_scale import Form, scale_word
 from npuemu.asc.enums import RoundMode
 from npuemu.asc.masks import Mask, charge_mask
 from npuemu.asc.params import BinaryRepeatParams, UnaryRepeatParams
 from npuemu.asc.program import Program, running
 from npuemu.asc.tails import BINARY_TAILS, FILL_TAILS, UNARY_TAILS, Tail
 from npuemu.asc.tensors import LocalTensor
-from npuemu.errors import Fault, UnsupportedError
-from npuemu.isa.dtypes import DataType, float16, float32, int32
+from npuemu.errors import Fault
+from npuemu.isa.dequantisation import to_half
+from npuemu.isa.dtypes import DataType, float16, float32, int4, int32, uint8, uint32
 from npuemu.isa.formulas import FORMULAS
 from npuemu.isa.hardware import REPEAT, CoreKind
 from npuemu.isa.lanes import Lanes
 from npuemu.isa.memory import Array, Tensor
-from npuemu.isa.rounding import CASTS, convert, to_whole
+from npuemu.isa.rounding import CASTS, convert, pack_int4, to_whole, unpack_int4
 from npuemu.isa.vector import Elementwise, Overlap
 
 _ACCUMULATING = (float16, float32, int32)
@@ -38,6 +40,7 @@ def issue_elementwise(
     """Issue `tensors[0] = compute(*tensors[1:])`, with the old destination as a last argument if `reads_dst`."""
     lanes, strides = tail
     if not lanes.elements:
+        program.has_unknown_operand = False
         return
     sources = len(tensors) - 1
     if reads_dst:
@@ -189,7 +192,10 @@ def duplicate(dst: LocalTensor, scalar: float, *args: Any, **kwargs: Any) -> Non
 
 
 def cast(dst: LocalTensor, src: LocalTensor, round_mode: RoundMode, *args: Any, **kwargs: Any) -> None:
-    """Convert `count` elements, or those of `mask, repeat_times, repeat_params`. The wider type fills a repeat."""
+    """Convert `count` elements, or those of `mask, repeat_times, repeat_params`. The wider type fills a repeat.
+
+    From int32 to half, it multiplies by the scale of `set_deq_scale` and rounds to even in every mode.
+    """
     program = running.get()
     if program.skips("cast", CoreKind.VECTOR):
         return
@@ -202,8 +208,26 @@ def cast(dst: LocalTensor, src: LocalTensor, round_mode: RoundMode, *args: Any, 
             f"`cast` from {source} to {target} has no mode {mode.name}",
             f"use {' or '.join(allowed.name for allowed in sorted(CASTS[source, target]))}",
         )
-    if (source, target) == (int32, float16):
-        raise UnsupportedError("npuemu does not emulate `cast` from int32 to float16; go through float32")
-    compute = partial(to_whole, mode=mode) if source is target else partial(convert, target=target, mode=mode)
     tail = overloaded("cast", UNARY_TAILS, (program, REPEAT // max(source.size, target.size)), args, kwargs)
+    compute: Callable[[Array], Array]
+    if int4 in (source, target):
+        compute = unpack_int4 if source is int4 else partial(pack_int4, mode=mode)
+        tensors = [Tensor(t.memory, t.address, uint8 if t.dtype is int4 else uint32, t.limit) for t in tensors]
+        tail = _in_pairs(tail[0]), tail[1]
+    elif source is int32 and target is float16:
+        compute = partial(to_half, scale_word(program, "cast", Form.HALF))
+    else:
+        compute = partial(to_whole, mode=mode) if source is target else partial(convert, target=target, mode=mode)
     issue_elementwise(program, "cast", compute, tensors, tail)
+
+
+def _in_pairs(lanes: Lanes) -> Lanes:
+    """A lane for every two, since two int4 elements share a byte."""
+    bits = f"{lanes.mask:0{lanes.width}b}"
+    if lanes.tail % 2 or bits[::2] != bits[1::2]:
+        raise Fault(
+            "misaligned",
+            "the count or mask of `cast` takes one int4 element of a byte without the other",
+            "use an even count or mask, and set the bits of a bit mask in pairs",
+        )
+    return Lanes(lanes.width // 2, int(bits[::2], 2), lanes.repeats, lanes.tail // 2)

@@ -3,15 +3,18 @@
 from typing import Any
 
 from npuemu.asc.arguments import field, operand, overloaded, require_types
-from npuemu.asc.masks import Mask, charge_mask, counted, masked
+from npuemu.asc.masks import MAX_REPEATS, Mask, charge_mask, masked
 from npuemu.asc.program import Program, running
 from npuemu.asc.tensors import LocalTensor
-from npuemu.errors import Fault
+from npuemu.errors import Fault, UnsupportedError
 from npuemu.isa.dtypes import uint32
 from npuemu.isa.formulas import ANY_16_OR_32
-from npuemu.isa.hardware import REPEAT, CoreKind
-from npuemu.isa.lanes import Lanes, Strides
+from npuemu.isa.hardware import BLOCK, REPEAT, CoreKind
+from npuemu.isa.lanes import leading
+from npuemu.isa.memory import Tensor
 from npuemu.isa.vector import Gather
+
+__all__ = ["gather", "scatter"]
 
 
 def gather(
@@ -33,17 +36,60 @@ def gather(
             f"the offsets of `gather` are {src_offset.dtype}, and must be uint32",
             "pass src_offset.reinterpret_cast(asc.uint32)",
         )
-    lanes, strides = overloaded("gather", (_by_count, _by_mask), (program, REPEAT // dst.dtype.size), args, kwargs)
+    base = field(src_base, "`src_base`", 2**32 - 1)
+    overloaded("gather", (_by_count, _by_mask), (program, dst, src, src_offset, base), args, kwargs)
+
+
+def scatter(
+    dst: LocalTensor, src: LocalTensor, dst_offset: LocalTensor, dst_base: int, *args: Any, **kwargs: Any
+) -> None:
+    """Atlas A2 has no such instruction."""
+    raise UnsupportedError("`scatter` is not an instruction of Atlas A2 or A3; invert the offsets and use `gather`")
+
+
+def _by_count(program: Program, dst: LocalTensor, src: Tensor, offsets: LocalTensor, base: int, count: int) -> None:
+    """Unlike other counts, this is whole repeats and then a masked one, in whichever mask mode is on.
+
+    In normal mode the two are issued as one instruction.
+    """
+    width, stride = REPEAT // dst.dtype.size, REPEAT // BLOCK
+    lanes = leading(field(count, "`count`"), width)
+    repeats = field(lanes.repeats, f"the number of {width}-element repeats in `count`", MAX_REPEATS)
+    if program.registers.counter_mode and repeats > 1:
+        program.warn(
+            "mask-mode",
+            f"in counter mode, `gather` does only the first of the {repeats} whole repeats of its count",
+            "call set_mask_norm first",
+        )
+        _by_mask(program, dst, src, offsets, base, width, repeats, stride)
+        dst, offsets, lanes = dst[repeats * width :], offsets[repeats * width :], lanes._replace(repeats=0)
     if lanes.elements:
-        base = field(src_base, "`src_base`", 2**32 - 1)
-        program.issue(charge_mask(program, Gather(lanes, dst, strides, src, base, src_offset)))
-
-
-def _by_count(program: Program, width: int, count: int) -> tuple[Lanes, Strides | None]:
-    return counted(program, width, count), None
+        masked(program, width, lanes.tail or width, 1)
+        _issue(program, Gather(lanes, dst, None, src, base, offsets))
 
 
 def _by_mask(
-    program: Program, width: int, mask: Mask, repeat_times: int, dst_rep_stride: int
-) -> tuple[Lanes, Strides | None]:
-    return masked(program, width, mask, repeat_times), (1, field(dst_rep_stride, "`dst_rep_stride`", 65535))
+    program: Program,
+    dst: Tensor,
+    src: Tensor,
+    offsets: Tensor,
+    base: int,
+    mask: Mask,
+    repeat_times: int,
+    dst_rep_stride: int,
+) -> None:
+    strides = 1, field(dst_rep_stride, "`dst_rep_stride`", 65535)
+    lanes = masked(program, REPEAT // dst.dtype.size, mask, repeat_times)
+    if lanes.elements:
+        _issue(program, Gather(lanes, dst, strides, src, base, offsets))
+
+
+def _issue(program: Program, work: Gather) -> None:
+    program.admit(work)
+    if work.overwrites_source():
+        program.warn(
+            "overlap",
+            "the destination of `gather` lies on its source, which a chip does not define",
+            "gather into a separate tensor",
+        )
+    program.send(charge_mask(program, work))

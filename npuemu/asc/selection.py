@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from npuemu.asc.arguments import operand, overloaded, require_types, same_type, scalar
-from npuemu.asc.bounds import kib
 from npuemu.asc.comparisons import FLOATS, CompareRegister
 from npuemu.asc.elementwise import issue_elementwise, send_elementwise
 from npuemu.asc.enums import SelMode
@@ -13,19 +12,18 @@ from npuemu.asc.flags import order
 from npuemu.asc.masks import Mask, counted, masked
 from npuemu.asc.params import BinaryRepeatParams
 from npuemu.asc.program import Program, running
+from npuemu.asc.reserved import reserved_scratch
 from npuemu.asc.tails import Tail, binary_strides
 from npuemu.asc.tensors import LocalTensor
 from npuemu.errors import Fault
 from npuemu.isa.comparison import REGISTER_BYTES, Select, SetCompareRegister, bytes_of_bits
 from npuemu.isa.dtypes import DataType, uint32
-from npuemu.isa.hardware import REPEAT, CoreKind, Pipe, Space
+from npuemu.isa.hardware import REPEAT, CoreKind, Pipe
 from npuemu.isa.lanes import leading
 from npuemu.isa.memory import Tensor
 
 __all__ = ["select"]
 
-RESERVED_BYTES = 8 * 1024
-"""The top of UB, which the two modes that consume bits continuously need left free."""
 _STAGED_ELEMENTS = 32
 
 
@@ -161,17 +159,7 @@ def _load_and_select(
 
 
 def _stage(program: Program, mode: SelMode, value: float, dtype: DataType) -> Tensor:
-    memory = program.core.memories[Space.UB]
-    scratch = Tensor(memory, memory.size - RESERVED_BYTES, dtype, memory.size)
-    for buffer in program.buffers.values():
-        if buffer.space is Space.UB and buffer.end > scratch.address:
-            program.warn(
-                "reserved-memory",
-                f"`select` in {mode.name} needs the last {kib(RESERVED_BYTES)} of UB, "
-                f"and may overwrite part of `{buffer.name}`",
-                f"keep all buffers below {kib(scratch.address)}",
-            )
-            break
+    scratch = reserved_scratch(program, f"`select` in {mode.name}", dtype)
     lanes = leading(_STAGED_ELEMENTS, REPEAT // dtype.size)
     issue_elementwise(program, "duplicate", lambda: np.array(value, dtype.numpy), [scratch], (lanes, None))
     order(program, Pipe.V, Pipe.V)

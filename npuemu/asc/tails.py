@@ -17,7 +17,7 @@ def _by_count(program: Program, width: int, count: int, is_set_mask: bool = True
 
 
 def _always_by_count(program: Program, width: int, count: int, is_set_mask: bool = True) -> Tail:
-    """pyasc drops `is_set_mask` from the count form of two-source instructions."""
+    """pyasc drops `is_set_mask` from the count form of two-source instructions and of `duplicate`."""
     return counted(program, width, count), None
 
 
@@ -71,4 +71,4 @@ def _fill_by_mask(
 
 BINARY_TAILS = (_always_by_count, _binary_by_mask)
 UNARY_TAILS = (_by_count, _unary_by_mask)
-FILL_TAILS = (_by_count, _fill_by_mask)
+FILL_TAILS = (_always_by_count, _fill_by_mask)

@@ -68,9 +68,13 @@ class Lanes(NamedTuple):
         if self.mask == (1 << self.width) - 1 and (strides is None or strides == dense):
             repeat = self.width * size
             return Span(tensor, self.repeats * repeat + self.tail * size, (), self.first * repeat)
+        return self.strided(tensor, strides or dense)
+
+    def strided(self, tensor: Tensor, strides: Strides, used: int = BLOCK) -> Span | Scattered:
+        """As `of`, for an operand whose lanes take the first `used` bytes of each block."""
         parts = [(self.first, self.repeats, self.mask), (self.first + self.repeats, 1, (1 << self.tail) - 1)]
         groups = [
-            (repeats, list(_spans(tensor, strides or dense, first, repeats, mask)))
+            (repeats, list(_spans(tensor, strides, first, repeats, mask, used)))
             for first, repeats, mask in parts
             if repeats and mask
         ]
@@ -99,23 +103,23 @@ def leading(count: int, width: int) -> Lanes:
     return Lanes(width, (1 << width) - 1, *divmod(count, width))
 
 
-def _spans(tensor: Tensor, strides: Strides, first: int, repeats: int, mask: int) -> Iterator[Span]:
+def _spans(tensor: Tensor, strides: Strides, first: int, repeats: int, mask: int, used: int) -> Iterator[Span]:
     size = tensor.dtype.size
     block_stride, repeat_stride = strides[0] * BLOCK, strides[1] * BLOCK
     across = (repeats, repeat_stride)
     base = first * repeat_stride
     for lane, lanes in _runs(mask):
         low, high = lane * size, (lane + lanes) * size
-        if block_stride == BLOCK:
+        if block_stride == used:
             yield Span(tensor, high - low, (across,), base + low)
             continue
-        head = min(high, ceil_div(low, BLOCK) * BLOCK)
-        body = max(head, high // BLOCK * BLOCK)
+        head = min(high, ceil_div(low, used) * used)
+        body = max(head, high // used * used)
         for start, end in ((low, head), (head, body), (body, high)):
             if start < end:
-                blocks = (ceil_div(end - start, BLOCK), block_stride)
-                offset = base + start // BLOCK * block_stride + start % BLOCK
-                yield Span(tensor, min(end - start, BLOCK), (across, blocks), offset)
+                blocks = (ceil_div(end - start, used), block_stride)
+                offset = base + start // used * block_stride + start % used
+                yield Span(tensor, min(end - start, used), (across, blocks), offset)
 
 
 @lru_cache(maxsize=1024)

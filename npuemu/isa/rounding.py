@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from npuemu.isa.dtypes import DataType, float16, float32, int8, int16, int32, int64, uint8
+from npuemu.isa.dtypes import DataType, bfloat16, float16, float32, int4, int8, int16, int32, int64, uint8
 from npuemu.isa.memory import Array
 
 
@@ -24,15 +24,20 @@ _ROUNDING = frozenset(RoundMode) - {RoundMode.CAST_NONE, RoundMode.CAST_ODD}
 
 CASTS = {
     (float32, float16): frozenset(RoundMode),
+    (float32, bfloat16): _ROUNDING,
     (float32, float32): _ROUNDING,
     (float32, int16): _ROUNDING,
     (float32, int32): _ROUNDING,
     (float32, int64): _ROUNDING,
     (float16, float32): _NONE,
+    (float16, int4): _ROUNDING | _NONE,
     (float16, int8): _ROUNDING | _NONE,
     (float16, uint8): _ROUNDING | _NONE,
     (float16, int16): _ROUNDING,
     (float16, int32): _ROUNDING,
+    (bfloat16, float32): _NONE,
+    (bfloat16, int32): _ROUNDING,
+    (int4, float16): _NONE,
     (int8, float16): _NONE,
     (uint8, float16): _NONE,
     (int16, float16): _ROUNDING | _NONE,
@@ -65,14 +70,13 @@ _TO_WHOLE: dict[RoundMode, Callable[[Array], Array]] = {
 def convert(values: Array, target: DataType, mode: RoundMode = RoundMode.CAST_RINT) -> Array:
     """`values` as `target`. Integers saturate and take NaN as 0; floats overflow to infinity."""
     if target.is_int():
-        limits = np.iinfo(target.numpy)
         if values.dtype.kind in "iu":
-            return np.clip(values.astype(np.int64), limits.min, limits.max).astype(target.numpy)
+            return np.clip(values.astype(np.int64), target.low, target.high).astype(target.numpy)
         whole = _TO_WHOLE[mode](values.astype(np.float64))
         whole[np.isnan(whole)] = 0
-        result = np.clip(whole, limits.min, limits.max).astype(target.numpy)
+        result = np.clip(whole, target.low, target.high).astype(target.numpy)
         if target.size == 8:  # float64 cannot hold the largest int64
-            result[whole >= limits.max] = limits.max
+            result[whole >= target.high] = target.high
         return result
     if mode <= RoundMode.CAST_RINT and values.dtype != np.int64:
         return values.astype(target.numpy)
@@ -80,8 +84,21 @@ def convert(values: Array, target: DataType, mode: RoundMode = RoundMode.CAST_RI
 
 
 def to_whole(values: Array, mode: RoundMode) -> Array:
-    """Floats rounded to whole numbers of the same type."""
-    return _TO_WHOLE[mode](values)
+    """Floats rounded to whole numbers of the same type. A zero comes out positive."""
+    return _TO_WHOLE[mode](values) + 0
+
+
+def pack_int4(pairs: Array, mode: RoundMode) -> Array:
+    """A byte for each uint32 that holds two halves. The first element takes the low four bits."""
+    nibbles = convert(np.ascontiguousarray(pairs).view(np.float16), int8, mode).clip(int4.low, int4.high) & 0xF
+    packed: Array = (nibbles[::2] | nibbles[1::2] << 4).view(np.uint8)
+    return packed
+
+
+def unpack_int4(packed: Array) -> Array:
+    """The reverse of `pack_int4`."""
+    nibbles = np.stack([packed << 4, packed], axis=1).view(np.int8) >> 4
+    return nibbles.astype(np.float16).view(np.uint32).ravel()
 
 
 def _as_double(values: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from npuemu.errors import Fault
 from npuemu.isa.dtypes import uint32
-from npuemu.isa.hardware import Pipe
+from npuemu.isa.hardware import BLOCK, Pipe
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.lanes import Lanes, Scattered, Strides
 from npuemu.isa.memory import Array, Tensor
@@ -62,7 +62,10 @@ class Elementwise(Vector):
     def _places(self, lanes: Lanes) -> list[Span | Scattered]:
         if self.strides is None:
             return [lanes.of(tensor) for tensor in self.operands]
-        return [lanes.of(*operand) for operand in zip(self.operands, self.strides, strict=True)]
+        return [self._place(lanes, operand) for operand in range(len(self.operands))]
+
+    def _place(self, lanes: Lanes, operand: int) -> Span | Scattered:
+        return lanes.of(self.operands[operand], self.strides[operand] if self.strides else None)
 
     def execute(self) -> None:
         if self.overlap is Overlap.HARMLESS:
@@ -90,8 +93,8 @@ class Elementwise(Vector):
             if written & _blocks(self.places[i])
             and (self.operands[i].address, self.operands[i].dtype.size, strides[i]) != dst
         ]
-        rewrites = self.strides is not None and written.bit_count() < self.repeats * (
-            _blocks(self.lanes._replace(repeats=1, tail=0).of(self.operands[0], strides[0])).bit_count()
+        rewrites = self.strides is not None and written.bit_count() < self.lanes.total_repeats * (
+            _blocks(self._place(next(self.lanes.one_by_one()), 0)).bit_count()
         )
         if met or rewrites:
             self.overlap = self._walk_repeats(sources)
@@ -104,7 +107,7 @@ class Elementwise(Vector):
             writing = _blocks(dst)
             for i, source in enumerate(read[:sources], 1):
                 reading = _blocks(source)
-                if reading & writing and source.spans[0].start != dst.spans[0].start:
+                if reading & writing and not self._coincide(i, source, dst):
                     return Overlap.WITHIN_REPEAT
                 if reading & written:
                     if i != 2 or self.strides is None or (self.strides[0][1] and self.strides[2][1]):
@@ -112,6 +115,12 @@ class Elementwise(Vector):
                     found = Overlap.ACCUMULATES
             written |= writing
         return found
+
+    def _coincide(self, operand: int, source: Span | Scattered, dst: Span | Scattered) -> bool:
+        """Whether a source lies on the destination in one repeat. At different widths, they need only start alike."""
+        if self.operands[operand].dtype.size == self.operands[0].dtype.size:
+            return _blocks(source) == _blocks(dst)
+        return source.spans[0].start // BLOCK == dst.spans[0].start // BLOCK
 
 
 def _blocks(place: Span | Scattered) -> int:
@@ -141,6 +150,10 @@ class Gather(Vector):
         self.reads = (self.source, *self.offsets.spans)
         self.writes = self.target.spans
         self.nbytes = lanes.elements * size
+
+    def overwrites_source(self) -> bool:
+        """Whether the destination covers the element at offset 0, the one place that is known to be source."""
+        return bool(_blocks(self.target) >> self.source.start // BLOCK & 1)
 
     def execute(self) -> None:
         size, memory = self.element_size, self.source.memory
