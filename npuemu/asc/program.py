@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from types import FrameType, SimpleNamespace
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from npuemu.asc.autosync import compiler_sync
@@ -136,7 +136,11 @@ class BodyEnded(BaseException):
 class _Host:
     """Stands in for a Program outside kernels, where runtime scalars still work but nothing else does."""
 
-    core = SimpleNamespace(clock=0.0, arithmetic_cycles=0.0)
+    clock = arithmetic_cycles = 0.0
+
+    @property
+    def core(self) -> "_Host":
+        return self
 
     def warn(self, code: str, message: str, fix: str) -> None:
         raise UsageError(f"{message}; {fix}")
