@@ -1,0 +1,35 @@
+"""The evidence for the portability lint: what the real pyasc makes of each kernel of the corpus."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from portability_corpus import CASES, script
+
+pytestmark = pytest.mark.oracle
+
+
+@pytest.fixture(scope="module")
+def lowered(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    for name, case in CASES.items():
+        (folder / f"{name}-flagged.py").write_text(script(case.flagged))
+        (folder / f"{name}-twin.py").write_text(script(case.twin))
+    subprocess.run([sys.executable, Path(__file__).with_name("lower_each.py"), folder], check=True, timeout=600)
+    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_flagged_kernel_is_refused_or_miscompiled(lowered, name):
+    case = CASES[name]
+    verdict = lowered[f"{name}-flagged.{'refusal' if case.refusal else 'cpp'}"]
+    assert case.refusal or case.wrong_code
+    assert re.search(case.refusal or case.wrong_code, verdict, re.S), verdict
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_mended_twin_lowers(lowered, name):
+    assert lowered.get(f"{name}-twin.refusal") is None
+    assert "__aicore__" in lowered[f"{name}-twin.cpp"]
