@@ -122,6 +122,12 @@ def _store(
     for first, n, width, target in _row_major(dst, p) if row_major else _column_groups(call, dst, p):
         if not p.dst_stride and (p.m_size > 1 if row_major else p.n_size > width):
             raise Fault("bad-value", "`dst_stride` is 0, so the output overlaps itself", "give the output's pitch")
+        if any(stride < target.length for _, stride in target.dims):
+            program.warn(
+                "overlap",
+                f"`{call}` writes some bytes twice, and a chip does not say which write is last",
+                "make dst_stride and dst_nd_stride at least as long as what they step over",
+            )
         groups = (ceil_div(n, SIDE), p.src_stride * C_ROW)
         source = Span(src, p.m_size * C_ROW, (matrices, groups), first // SIDE * groups[1])
         words = Span(scales, n * 8, (), first * 8) if scales else p.deq_scalar if p.quant_pre in _ONE_SCALE else None

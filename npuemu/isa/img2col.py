@@ -33,7 +33,7 @@ class Axis(NamedTuple):
 
     def sampled(self, outputs: Array) -> Array:
         """The coordinate that each tap reads for each of `outputs`."""
-        return np.add.outer(outputs * self.stride, np.arange(self.filter) * self.dilation - self.before)
+        return np.asarray(outputs[:, None] * self.stride + np.arange(self.filter) * self.dilation - self.before)
 
 
 class Runs(NamedTuple):

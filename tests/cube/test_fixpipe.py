@@ -160,6 +160,11 @@ def test_a_copy_out_of_l0c_needs_its_scale_in_the_register():
         Bench(gm=F16).run(copy(Q.VDEQF16))
 
 
+def test_rows_that_overlap_are_reported():
+    params = asc.FixpipeParamsV220(48, 16, 16, 40)
+    assert codes(Bench(gm=F32).run(lambda at: asc.fixpipe(at("GM"), at("L0C", F32), params))) == ["overlap"]
+
+
 def test_column_major_output_is_refused():
     params, config = asc.FixpipeParamsV220(16, 16, 16, 16), asc.FixpipeConfig(asc.CO2Layout.COLUMN_MAJOR)
     with pytest.raises(npuemu.UnsupportedError, match="column-major"):
