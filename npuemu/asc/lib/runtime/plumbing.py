@@ -7,7 +7,7 @@ from npuemu.asc.lib.runtime.support import CoreType, Function, Kernel, MallocPol
 from npuemu.errors import UnsupportedError
 
 _MEMORY = "there are no device pointers, so pass arrays to the kernel, which updates them in place"
-_BINARIES = "there are no compiled binaries, so launch with kernel[blocks](...)"
+_BINARIES = "there are no compiled binaries, so launch with `kernel[blocks](...)`"
 _PROFILER = "there is no profiler to drive, and every launch carries its own trace"
 
 
