@@ -1,5 +1,6 @@
 """Calls that reduce a whole tensor to one result: passes of the vector unit, which the scalar unit finishes."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 from npuemu.asc.arguments import field, operand, overloaded, require_types, same_type
@@ -83,10 +84,10 @@ class _Call(NamedTuple):
         """One pass, which leaves a sum, or a value and its lane, for each repeat."""
         name, registers = f"whole_reduce_{self.kind}", self.program.registers
         rule = rule_of(name, src.dtype.size, ReduceOrder.ORDER_VALUE_INDEX)
-        pieces = [lanes]
+        pieces: Iterable[Lanes] = [lanes]
         if not lanes.tail:
             firsts = range(lanes.first, lanes.first + lanes.repeats, MAX_REPEATS)
-            pieces = [Lanes(lanes.width, lanes.mask, min(MAX_REPEATS, firsts.stop - i), 0, i) for i in firsts]
+            pieces = (Lanes(lanes.width, lanes.mask, min(MAX_REPEATS, firsts.stop - i), 0, i) for i in firsts)
         for piece in pieces:
             registers.mask_written = True
             if not registers.counter_mode:
