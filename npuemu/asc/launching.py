@@ -12,12 +12,14 @@ from npuemu.asc.compiled import Compiled
 from npuemu.asc.constexpr import Constant
 from npuemu.asc.flags import report_flags_left_set
 from npuemu.asc.options import CompileOptions
+from npuemu.asc.portability import problems
 from npuemu.asc.program import BodyEnded, Program, running
 from npuemu.asc.runtime.config import KernelType
 from npuemu.asc.scalars import materialised, number
 from npuemu.asc.structs import Struct
 from npuemu.asc.survey import called_names
 from npuemu.asc.tensors import GlobalAddress
+from npuemu.checks.findings import Findings
 from npuemu.engine.core import Core
 from npuemu.engine.host import ELEMENT_TYPES, HostArray, host_array
 from npuemu.engine.simulation import Mix
@@ -65,7 +67,10 @@ class Launching:
                     f"`{name}` of `{self.name}` is a {type(value).__name__}; a kernel takes NumPy arrays, CPU "
                     "torch tensors, numbers and Structs, and anything else only as a parameter annotated asc.ConstExpr"
                 )
-        names = called_names(function, {name: given.arguments[name] for name in function.constants})
+        surveyed = {**given.arguments, **arrays}
+        names = called_names(function, surveyed)
+        self._problems = problems(function, surveyed)
+        self._noted_in: Findings | None = None
         default = KernelType.AIV_ONLY
         if "register_matmul" in names:
             default = KernelType.AIC_ONLY if options.matmul_cube_only else KernelType.MIX_AIC_1_2
@@ -77,7 +82,14 @@ class Launching:
             self._compiled[function] = Compiled(function.fn, function.code, self.sites)
         return self._compiled[function]
 
+    def _note_problems(self, findings: Findings) -> None:
+        if self._noted_in is not findings:
+            self._noted_in = findings
+            for site, message, fix in self._problems:
+                findings.report("note", "portability", message, fix, [(self.sites.number(site), "")])
+
     def run_on(self, core: Core) -> None:
+        self._note_problems(core.simulation.findings)
         body = self.compiled(self._function)
         program = Program(core, self, body)
         running.set(program)
