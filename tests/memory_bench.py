@@ -1,5 +1,7 @@
 """Runs a few calls on one core whose memories are full of noise, and compares every byte with a model's."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -68,7 +70,8 @@ class Bench:
             body(at)
 
         with npuemu.Device("Ascend910B1", timing_only=timing_only):
-            return self.kernel[1](result["GM"].view(self.gm_type.numpy), prepared)
+            opaque = partial(prepared)  # a launch would survey the source of a plain function, each time
+            return self.kernel[1](result["GM"].view(self.gm_type.numpy), opaque)
 
     def check(self, body):
         """Every byte of every memory is as the model says, and a timing-only run takes the same cycles."""

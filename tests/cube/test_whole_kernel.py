@@ -78,19 +78,19 @@ def test_a_fault_lands_on_the_users_line(mistake, code, line):
 
 
 @asc.jit(kernel_type=KernelType.AIC_ONLY)
-def narrowed():
+def narrowed(channels: int):
     a1 = asc.LocalTensor(asc.float16, asc.TPosition.A1, 0, 16 * 272)
     a2 = asc.LocalTensor(asc.float16, asc.TPosition.A2, 0, 256)
     b2 = asc.LocalTensor(asc.float16, asc.TPosition.B2, 0, 256)
     c = asc.LocalTensor(asc.float32, asc.TPosition.CO1, 0, 256)
-    asc.load_data(a2, a1, asc.LoadData3DParamsV2((0, 0, 0, 0), 1, 16, 272, 16, 16))
+    asc.load_data(a2, a1, asc.LoadData3DParamsV2((0, 0, 0, 0), 1, 16, channels, 16, 16))
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     asc.mmad(c, a2, b2, asc.MmadParams(16, 16, 16))
 
 
 def test_arguments_that_pyasc_loses_are_noted():
     with npuemu.Device("Ascend910B1"):
-        notes = [f for f in narrowed[1]().findings if f.code == "portability"]
+        notes = [f for f in narrowed[1](272).findings if f.code == "portability"]
     assert [(f.severity, f.locations[0].source.partition("(")[0]) for f in notes] == [
         ("note", "asc.load_data"),
         ("note", "asc.mmad"),
