@@ -1,6 +1,6 @@
 """Runs a few calls on one core whose memories are full of noise, and compares every byte with a model's."""
 
-from functools import partial
+from queue import SimpleQueue
 
 import numpy as np
 import pytest
@@ -21,16 +21,18 @@ POSITIONS = {
     "BT": (asc.TPosition.C2, Space.BIAS_TABLE),
 }
 _NOISE = np.random.default_rng(0).integers(0, 256, 8 * SIZE, np.uint8)
+_BODIES = SimpleQueue()
+"""Bodies reach the kernel this way, since each new ConstExpr would have the kernel surveyed again."""
 
 
 @asc.jit(kernel_type=KernelType.AIV_ONLY)
-def _on_vector_core(gm, body: asc.ConstExpr):
-    body(gm)
+def _on_vector_core(gm):
+    _BODIES.get_nowait()(gm)
 
 
 @asc.jit(kernel_type=KernelType.AIC_ONLY)
-def _on_cube_core(gm, body: asc.ConstExpr):
-    body(gm)
+def _on_cube_core(gm):
+    _BODIES.get_nowait()(gm)
 
 
 class Bench:
@@ -70,8 +72,8 @@ class Bench:
             body(at)
 
         with npuemu.Device("Ascend910B1", timing_only=timing_only):
-            opaque = partial(prepared)  # a launch would survey the source of a plain function, each time
-            return self.kernel[1](result["GM"].view(self.gm_type.numpy), opaque)
+            _BODIES.put(prepared)
+            return self.kernel[1](result["GM"].view(self.gm_type.numpy))
 
     def check(self, body):
         """Every byte of every memory is as the model says, and a timing-only run takes the same cycles."""
