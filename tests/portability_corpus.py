@@ -259,7 +259,7 @@ CASES = {
         "if size > 2:\n    k = n\nelse:\n    k = n + 1\nout += k",
         "k is not defined",
     ),
-    "loop-variable": rejected(
+    "after-loop": rejected(
         "out-of-scope", SUM + "\nout += i", "for i in asc.static_range(2):\n    pass\nout += i", "i is not defined"
     ),
     "constant-parameter-rebound": Case(
@@ -315,6 +315,18 @@ CASES = {
         "t = asc.half\nif n > 2:\n    t = asc.int8",
         "t = gm[8:]\nif n > 2:\n    t = gm[16:]",
         "materialization: DataType",
+    ),
+    "nested-loop-variable": rejected(
+        "loop-variable",
+        "for i in range(n):\n    for i in range(3):  # <-\n        pass\n    out += i",
+        "for _ in range(n):\n    for _j in range(3):\n        out += 1\nfor _ in range(3):\n    out += 2",
+        "crashed|rror",
+    ),
+    "unrolled-loop-variable": rejected(
+        "loop-variable",
+        "for i in asc.static_range(2):\n    pass\nfor i in range(3):  # <-\n    out += i",
+        SUM + "\nfor i in asc.static_range(2):\n    out += i",
+        "different type",
     ),
     "while": Case(
         "stale-while",

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Collection, Mapping
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from npuemu.asc import loops
 from npuemu.asc.evaluation import Block, is_tensor
@@ -24,7 +24,7 @@ from npuemu.asc.meanings import (
     module_of,
     runtime,
 )
-from npuemu.asc.portability_rules import BUILTIN_MENDS, BUILTINS, OTHER_BUILTIN_MEND, RULES, SYNTAX
+from npuemu.asc.portability_rules import BUILTIN_MENDS, BUILTINS, OTHER_BUILTIN_MEND, SYNTAX, Problem, worded
 from npuemu.asc.survey import Survey, is_jit, surveyed
 from npuemu.isa.dtypes import DataType, bfloat16, int4
 from npuemu.trace.source import Site
@@ -33,16 +33,6 @@ if TYPE_CHECKING:
     from npuemu.asc.decorator import JITFunction
 
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
-
-
-class Problem(NamedTuple):
-    site: Site
-    message: str
-    fix: str
-
-
-def _problem(rule: str, site: Site, *details: object) -> Problem:
-    return Problem(site, *(text.format(*details) for text in RULES[rule]))
 
 
 def _site(function: FunctionType, node: Any) -> Site:
@@ -92,7 +82,7 @@ class _Lint(Survey):
 
     def note(self, rule: str, node: ast.AST, *details: object) -> None:
         if not self.doubts:
-            problem = _problem(rule, _site(self.function, node), *details)
+            problem = worded(rule, _site(self.function, node), *details)
             once_per = self.function if rule in ("closure", "extension", "out-of-scope") else problem.site[:2]
             self.found.setdefault((once_per, problem.message), problem)
 
@@ -257,7 +247,9 @@ class _Lint(Survey):
         before = self.block.names
         for block in blocks:
             for name, target in block.bound.items():
-                if self.carries(node, name):
+                if self.carries(node, name) and target is getattr(node, "target", None):
+                    self.note("loop-variable", node, name)
+                elif self.carries(node, name):
                     self._check_rebinding(node, blocks, name, target, before[name], block.names[name])
                 elif name in before and name in block.inherited and not isinstance(node, ast.If):
                     self.note("lost-binding", block.inherited[name], name, node.lineno)
@@ -350,4 +342,4 @@ def problems(function: "JITFunction", arguments: Mapping[str, Any], omitted: Col
     """`arguments` are as for `called_names`. `omitted` names the parameters that the launch left to their defaults."""
     lint = surveyed(_Lint, function, arguments)
     undefined = [name for name in omitted if name in lint.parameters_read and name not in function.fn.__globals__]
-    return [*lint.found.values(), *(_problem("omitted-argument", lint.parameters_read[k], k) for k in undefined)]
+    return [*lint.found.values(), *(worded("omitted-argument", lint.parameters_read[k], k) for k in undefined)]

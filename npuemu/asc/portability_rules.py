@@ -1,5 +1,9 @@
 """The wording of the portability lint: for each rule, what pyasc 1.1.1 does, and the mend."""
 
+from typing import NamedTuple
+
+from npuemu.trace.source import Site
+
 _RUNTIME_NUMBER = "asc.number(value, asc.int32)"
 
 RULES: dict[str, tuple[str, str]] = {
@@ -107,6 +111,10 @@ RULES: dict[str, tuple[str, str]] = {
         "pyasc cannot rebind `{0}`, which is {1}, under a runtime `if` or loop",
         "use another name inside the block, and move the code that needs it there",
     ),
+    "loop-variable": (
+        "pyasc fails, or crashes in some runs, on a runtime loop whose variable, `{0}`, is already in use",
+        "give the loop's variable a name of its own",
+    ),
     "stale-while": (
         "pyasc silently tests the value that `{0}` had before the loop, so the loop never ends",
         "write a `for` over a `range`, or keep `{0}` in a Struct field",
@@ -158,3 +166,13 @@ BUILTIN_MENDS = {
     "divmod": "use `//` and `%`",
 }
 OTHER_BUILTIN_MEND = "compute this on the host and pass it in, or write it out with operators and `asc.static_range`"
+
+
+class Problem(NamedTuple):
+    site: Site
+    message: str
+    fix: str
+
+
+def worded(rule: str, site: Site, *details: object) -> Problem:
+    return Problem(site, *(text.format(*details) for text in RULES[rule]))

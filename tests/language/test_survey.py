@@ -111,6 +111,21 @@ def test_a_call_counts_only_if_it_is_compiled(kernel, flag):
     assert (WANTED in called_names(kernel, {"flag": flag})) == flag
 
 
+@pytest.mark.parametrize(("multiplies", "kinds"), [(False, {"vector"}), (True, {"cube", "vector"})])
+def test_a_compiled_register_matmul_chooses_the_kernel_type(multiplies, kinds):
+    register, seen = asc.adv.register_matmul, set()
+
+    @asc.jit
+    def kernel(x, multiplies: asc.ConstExpr[bool]):
+        seen.add("cube" if asc.ascend_is_aic() else "vector")
+        if multiplies:  # noqa: SIM102
+            if asc.get_block_idx() < 0:
+                register(asc.TPipe(), x, None)
+
+    kernel[1](np.zeros(8, np.float32), multiplies)
+    assert seen == kinds
+
+
 def test_branches_on_types_and_attributes_are_skipped():
     @asc.jit
     def kernel(x, config: asc.ConstExpr):

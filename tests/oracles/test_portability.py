@@ -17,7 +17,8 @@ def lowered(tmp_path_factory):
     for name, case in CASES.items():
         (folder / f"{name}-flagged.py").write_text(script(case.flagged))
         (folder / f"{name}-twin.py").write_text(script(case.twin))
-    subprocess.run([sys.executable, Path(__file__).with_name("lower_each.py"), folder], check=True, timeout=600)
+    command = [sys.executable, Path(__file__).with_name("lower_each.py"), folder]
+    subprocess.run(command, check=True, timeout=600)
     return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
 
 
