@@ -3,7 +3,7 @@
 from npuemu.asc.structs import Field, Struct
 from npuemu.isa.dtypes import int32
 
-__all__ = ["TCubeTiling"]
+__all__ = ["MatmulApiStaticTiling", "TCubeTiling"]
 
 
 class TCubeTiling(Struct):
@@ -56,3 +56,54 @@ class TCubeTiling(Struct):
     c_layout_info_g = Field(int32, 0)
     c_layout_info_s2 = Field(int32, 0)
     batch_num = Field(int32, 0)
+
+
+class MatmulApiStaticTiling(Struct):
+    """A tiling that is known when the kernel is compiled. A field of -1 is left to the run-time tiling."""
+
+    used_core_num = Field(int32, -1)
+    m = Field(int32, -1)
+    n = Field(int32, -1)
+    k_a = Field(int32, -1)
+    k_b = Field(int32, -1)
+    single_core_m = Field(int32, -1)
+    single_core_n = Field(int32, -1)
+    single_core_k = Field(int32, -1)
+    base_m = Field(int32, -1)
+    base_n = Field(int32, -1)
+    base_k = Field(int32, -1)
+    depth_a1 = Field(int32, -1)
+    depth_b1 = Field(int32, -1)
+    step_m = Field(int32, -1)
+    step_n = Field(int32, -1)
+    is_bias = Field(int32, -1)
+    trans_length = Field(int32, -1)
+    iterate_order = Field(int32, -1)
+    share_mode = Field(int32, -1)
+    share_l1_size = Field(int32, -1)
+    share_l0c_size = Field(int32, -1)
+    share_ub_size = Field(int32, -1)
+    step_k_a = Field(int32, -1)
+    step_k_b = Field(int32, -1)
+    depth_a_l1_cache_ub = Field(int32, -1)
+    depth_b_l1_cache_ub = Field(int32, -1)
+    db_l0a = Field(int32, -1)
+    db_l0b = Field(int32, -1)
+    db_l0c = Field(int32, -1)
+    a_layout_info_b = Field(int32, -1)
+    a_layout_info_s = Field(int32, -1)
+    a_layout_info_n = Field(int32, -1)
+    a_layout_info_g = Field(int32, -1)
+    a_layout_info_d = Field(int32, -1)
+    b_layout_info_b = Field(int32, -1)
+    b_layout_info_s = Field(int32, -1)
+    b_layout_info_n = Field(int32, -1)
+    b_layout_info_g = Field(int32, -1)
+    b_layout_info_d = Field(int32, -1)
+    c_layout_info_b = Field(int32, -1)
+    c_layout_info_s1 = Field(int32, -1)
+    c_layout_info_n = Field(int32, -1)
+    c_layout_info_g = Field(int32, -1)
+    c_layout_info_s2 = Field(int32, -1)
+    batch_num = Field(int32, -1)
+    mx_type_para = Field(int32, -1)
