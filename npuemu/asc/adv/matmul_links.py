@@ -98,6 +98,7 @@ class DirectLink(Link):
             cube.drain()
 
     def _await(self, reply: int) -> int:
+        self.program.state(Cube).drain()  # which gives the kernel its event ids back
         order(self.program, Pipe.FIX, Pipe.S)
         return self.asked
 

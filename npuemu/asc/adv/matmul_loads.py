@@ -10,14 +10,15 @@ from npuemu.asc.adv.matmul_job import Matrix
 from npuemu.asc.adv.matmul_plan import Feed
 from npuemu.asc.copies import data_copy
 from npuemu.asc.cube_loads import load_data, load_data_with_sparse, load_data_with_transpose
-from npuemu.asc.enums import PipeID, TPosition
-from npuemu.asc.flags import pipe_barrier
+from npuemu.asc.enums import TPosition
+from npuemu.asc.flags import send_barrier
 from npuemu.asc.params import DataCopyParams, LoadData2DParams, LoadData2dTransposeParams, Nd2NzParams
+from npuemu.asc.program import running
 from npuemu.asc.tensors import LocalTensor
 from npuemu.errors import Fault
 from npuemu.isa.cube import SIDE
 from npuemu.isa.dtypes import uint8
-from npuemu.isa.hardware import BLOCK, FRACTAL, Space, ceil_div, round_up
+from npuemu.isa.hardware import BLOCK, FRACTAL, Pipe, Space, ceil_div, round_up
 
 MAX_STRIDE = 2**16 - 1
 SPARSE_K = 64
@@ -121,7 +122,7 @@ def load_block(dst: LocalTensor, src: LocalTensor, feed: Feed, chunk: Block, blo
                 between = (target if wide > deep else k_target) - 1
                 load_data_with_transpose(to, src, LoadData2dTransposeParams(index, repeats, inner.source, gap, between))
         if spills:
-            pipe_barrier(PipeID.PIPE_MTE1)
+            send_barrier(running.get(), Pipe.MTE1)
 
 
 def load_sparse_chunk(dst: LocalTensor, matrix: Matrix, index: Matrix, feed: Feed, chunk: Block) -> None:

@@ -83,8 +83,8 @@ class Matmul(MatmulTiles):
         matrix_stride_a: int = 0,
         matrix_stride_b: int = 0,
         matrix_stride_c: int = 0,
-        en_partial_sum: bool | None = False,
-        en_atomic: int | None = 0,
+        en_partial_sum: bool | None = None,
+        en_atomic: int | None = None,
         sync: bool = True,
         wait_iterate_batch: bool | None = None,
     ) -> None:

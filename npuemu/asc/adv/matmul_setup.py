@@ -58,9 +58,9 @@ class _Operand:
 class MatmulSetup:
     def __init__(
         self,
-        a: MatmulType,
-        b: MatmulType,
-        c: MatmulType,
+        a: MatmulType | None = None,
+        b: MatmulType | None = None,
+        c: MatmulType | None = None,
         bias: MatmulType | None = None,
         matmul_config: MatmulConfig | None = None,
         matmul_policy: int = 0,
@@ -69,6 +69,7 @@ class MatmulSetup:
         given = {"a": a, "b": b, "c": c, "bias": bias or c}
         self._types = {name: typed(kind, MatmulType, f"`{name}` of Matmul") for name, kind in given.items()}
         self._config = config = typed(matmul_config or MatmulConfig(), MatmulConfig, "`matmul_config`")
+        a, b, c, _ = self._types.values()
         self.a_dtype, self.b_dtype, self.c_dtype = a.dtype, b.dtype, c.dtype
         for what, is_asked in (
             ("int4 matrices", a.dtype is int4),

@@ -92,5 +92,6 @@ def fetch(program: Program, dst: LocalTensor, src: GlobalTensor, length: int, bu
 
 
 def arrive(program: Program) -> None:
-    for pipe in (Pipe.V, Pipe.MTE3):
+    """The scalar unit is left to the compiler's auto-sync, if that is on."""
+    for pipe in (Pipe.V, Pipe.MTE3) if program.auto_sync else (Pipe.S,):
         order(program, Pipe.MTE2, pipe)

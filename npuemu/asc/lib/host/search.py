@@ -122,6 +122,7 @@ def _plans(problem: Problem, piece: Shape) -> Iterator[tuple[tuple[int, ...], Pl
     """For each base tile, the deepest block that is double-buffered in L0, or else the deepest that fits at all."""
     room, size, (m, n, _) = problem.room, problem.size, piece
     heights, widths, depths = (_bases(*given) for given in zip(problem.axes, piece, problem.units(), strict=True))
+    is_even = [not (axis.extent % side or side % SIDE) for axis, side in zip(problem.axes, piece, strict=True)]
     for height, width in product(heights, widths):
         if height * width * 4 > room.l0c or height * width * problem.ub_element > problem.ub_bytes:
             continue
@@ -132,6 +133,6 @@ def _plans(problem: Problem, piece: Shape) -> Iterator[tuple[tuple[int, ...], Pl
             b = Feed(size, not problem.transposed[1], width, depth, db=db)
             if (plan := Plan(a, b, 1, problem.has_bias, problem.has_scales)).fits(room):
                 loaded = ceil_div(m, height) * n + ceil_div(n, width) * m
-                tails = sum(bool(side % base) and not side % SIDE for side, base in ((m, height), (n, width)))
+                tails = (is_even[0] and m % height > 0) + (is_even[1] and n % width > 0)
                 yield (loaded * _TAIL_PENALTY**tails, -db, height * width, height), plan
                 break
