@@ -236,7 +236,7 @@ def run(
         is_bias=int(plan.has_bias),
         **sizes | {name: getattr(plan, name) for name in _CUBE_FIELDS},
     )
-    bias = np.zeros(1, np.float32) if row is None else bias
+    bias = npuemu.workspace(RESULT_BYTES).view(np.float32) if row is None else bias
     matmul_leaky_relu[plan.blocks](a, b, bias, c, npuemu.workspace(SYSTEM_WORKSPACE), cut, float(alpha))
     return c
 

@@ -323,7 +323,7 @@ def test_the_kernels_own_l1_buffers_are_left_alone():
     np.testing.assert_array_equal(arrays["c"], product(arrays["a"], arrays["b"]))
 
 
-def test_later_rounds_of_blocks_reuse_the_workspace():
+def test_more_blocks_than_cores_each_take_a_little_of_the_workspace():
     cores = 60
     arrays = matrices(cores * 3, 8, 5)
 
@@ -333,5 +333,5 @@ def test_later_rounds_of_blocks_reuse_the_workspace():
         mm.iterate_all(ub(24))
         store(t.c[t.core * 24 :], ub(24), 24)
 
-    launch(script, tiling_for(3, 8, 5), arrays, cores=cores, workspace=48 * 512, c=IN_UB)
+    launch(script, tiling_for(3, 8, 5), arrays, cores=cores, workspace=cores * 512, c=IN_UB)
     np.testing.assert_array_equal(arrays["c"], product(arrays["a"], arrays["b"]))

@@ -24,7 +24,7 @@ def check(a, b, bias, alpha=0.01, **knobs):
     assert (abs(c - expected) <= allowed).all()
     np.testing.assert_allclose(op.reference(a, b, bias, alpha), expected, rtol=2.0**-24)
     (launch,) = device.launches
-    assert not launch.findings
+    assert {finding.code for finding in launch.findings} <= (set() if c.size else {"unused-tensor"})
     return launch
 
 

@@ -1,7 +1,6 @@
 """The way between UB and the cube, which leads through the GM workspace."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from npuemu.asc.adv.matmul_cube import atomically
@@ -21,15 +20,8 @@ SYSTEM_BYTES = 16 << 20
 _ALIGNMENT = 512
 
 
-@dataclass
-class _Usage:
-    """The system workspace of one launch. Cores take areas as they need them, and return them as they finish."""
-
-    top: int = 0
-    returned: list[range] = field(default_factory=list)
-
-
-_usages: "WeakKeyDictionary[object, _Usage]" = WeakKeyDictionary()
+_taken: "WeakKeyDictionary[object, int]" = WeakKeyDictionary()
+"""The bytes in use in each launch. Cores take areas as they need them; blocks are unordered, so none is reused."""
 
 
 class Staging:
@@ -39,9 +31,7 @@ class Staging:
         self._program = program
         self._workspace = GlobalTensor()
         self._workspace.set_global_buffer(workspace)
-        self._usage = _usages.setdefault(program.core.simulation, _Usage())
         self._areas: dict[Hashable, range] = {}
-        program.at_exit.append(lambda: self._usage.returned.extend(self._areas.values()))
 
     def area(self, purpose: Hashable, dtype: DataType, count: int) -> GlobalTensor:
         """Room for `count` elements, the same each time if that is enough."""
@@ -61,22 +51,19 @@ class Staging:
         return area
 
     def _allocate(self, size: int) -> range:
-        usage, workspace = self._usage, self._workspace
+        simulation, workspace = self._program.core.simulation, self._workspace
         present = min(workspace.memory.size - workspace.address, SYSTEM_BYTES)
-        start = round_up(usage.top, _ALIGNMENT)
+        start = round_up(_taken.get(simulation, 0), _ALIGNMENT)
         if start + size <= present:
-            usage.top = start + size
-            return range(start, usage.top)
-        if area := next((area for area in usage.returned if len(area) >= size), None):
-            usage.returned.remove(area)
-            return area
+            _taken[simulation] = start + size
+            return range(start, start + size)
         raise Fault(
             "memory-full",
             f"the workspace `{workspace.memory.name}` is full: operands and results in UB travel through it, and this "
             f"one needs {size} bytes when {start} of its {present} are taken",
             f"pass a workspace of {SYSTEM_BYTES >> 20} MiB, as a chip requires"
             if present < SYSTEM_BYTES
-            else "use smaller tiles, or fewer Matmul objects",
+            else "use smaller tiles, or launch one block for each cube core and loop within it",
         )
 
 
