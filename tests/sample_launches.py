@@ -49,7 +49,10 @@ def both_kinds(x, copies: asc.ConstExpr[int]):
     for _ in range(copies):
         asc.data_copy(ub, x_gm, 256)
         asc.data_copy(l1, x_gm, 256)
+        asc.set_flag(asc.HardEvent.MTE2_V, 0)
+        asc.wait_flag(asc.HardEvent.MTE2_V, 0)
         asc.adds(ub, ub, 1.0, 256)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
 
 
 @asc.jit(kernel_type=KernelType.MIX_AIV_1_0)

@@ -69,6 +69,7 @@ def element_type(value: Any, what: str) -> DataType:
 def scalar(program: Program, value: Any, dtype: DataType) -> Any:
     """The scalar operand of the instruction about to be issued, as a Python number of `dtype`."""
     number = converted(value, dtype)
+    program.operand_origin = getattr(value, "origin", 0) or program.operand_origin
     if number is None:
         program.has_unknown_operand = True
         return 0

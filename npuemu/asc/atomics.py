@@ -57,6 +57,8 @@ def set_atomic_none() -> None:
 def _set(call: str, dtype: DataType, operation: str | None) -> None:
     registers = running.get().registers
     require_types(call, (element_type(dtype, f"`dtype` of {call}"),), _TYPES)
+    if operation != registers.atomic:
+        registers.atomic_site, registers.atomic_stores = running.get().site(), {}
     registers.atomic, registers.atomic_type = operation, dtype
 
 

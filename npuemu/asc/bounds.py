@@ -4,11 +4,11 @@ import os
 from typing import TYPE_CHECKING
 
 from npuemu.checks.findings import aligned
+from npuemu.checks.scene import in_pass, where
 from npuemu.errors import Fault
 from npuemu.isa.hardware import Space
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.span import Span
-from npuemu.trace.record import Buffer
 
 if TYPE_CHECKING:
     from npuemu.asc.program import Program
@@ -23,7 +23,8 @@ def report_overrun(program: "Program", work: Instruction, span: Span, verb: str)
         program.warn(
             "overrun",
             f"`{work.name}` {verb} {excess} bytes ({-(-excess // size)} elements) {where} of `{memory.name}`\n"
-            f"it {verb} bytes {span.start}..{span.end}, and `{memory.name}` has {memory.size}",
+            f"{work.pipe.name} {verb} bytes {span.start}..{span.end}{_bursts(span, excess)}, "
+            f"and `{memory.name}` has {memory.size}",
             "shorten the last tile; data_copy_pad moves lengths that are not multiples of 32 bytes",
         )
     elif span.start < 0 or span.end > memory.size:
@@ -37,8 +38,8 @@ def report_overrun(program: "Program", work: Instruction, span: Span, verb: str)
     else:
         limit = span.tensor.limit
         own, neighbour = (
-            _buffer_at(program, memory.space, limit - 1),
-            _buffer_at(program, memory.space, limit),
+            program.core.scene.buffer_at(memory.space, limit - 1),
+            program.core.scene.buffer_at(memory.space, limit),
         )
         name = f"`{own.name}`" if own else "its buffer"
         program.warn(
@@ -47,8 +48,31 @@ def report_overrun(program: "Program", work: Instruction, span: Span, verb: str)
             + (f", into `{neighbour.name}`" if neighbour and neighbour is not own else "")
             + f"\nit needs {span.end - span.start} bytes from {memory.name} {span.start:#x}, "
             f"and owns {max(limit - span.start, 0)}",
-            "enlarge the buffer or shorten the count; init_buffer counts bytes, and instructions elements",
+            "enlarge the buffer or shorten the count; bytes may have been confused with elements, "
+            "since init_buffer counts bytes and instructions count elements",
         )
+
+
+def _bursts(span: Span, excess: int) -> str:
+    if not span.dims or span.start < 0:
+        return ""
+    return f", with {min(-(-excess // max(span.dims[-1][1], 1)), span.bursts)} of its {span.bursts} rows outside"
+
+
+def report_use_after_free(program: "Program", work: Instruction, span: Span, verb: str) -> None:
+    scene, slot = program.core.scene, span.tensor.slot  # type: ignore[attr-defined]
+    program.warn(
+        "use-after-free",
+        f"`{work.name}` {verb} `{scene.variable(span) or 'a tensor'}` after it went back to {scene.owner(span)}, "
+        "so the buffer's next user will not wait for this",
+        "call free_tensor after the last use",
+        [
+            (work.site, f"{work.pipe.name} {verb} {where(span, span.start, span.end)}{in_pass(scene.passes)}"),
+            (slot.allocated_at, "allocated here"),
+            (slot.freed_at, "freed here"),
+        ],
+        "error",
+    )
 
 
 def buffer_table(program: "Program", space: Space) -> tuple[str, ...]:
@@ -69,8 +93,3 @@ def buffer_table(program: "Program", space: Space) -> tuple[str, ...]:
 
 def kib(nbytes: int) -> str:
     return f"{nbytes / 1024:.2f}".rstrip("0").rstrip(".") + " KiB"
-
-
-def _buffer_at(program: "Program", space: Space, address: int) -> Buffer | None:
-    within = (b for b in reversed(program.buffers.values()) if b.space is space and b.address <= address < b.end)
-    return next(within, None)

@@ -6,7 +6,9 @@ from types import CellType, CodeType, FunctionType
 from npuemu.asc import loops
 from npuemu.asc.constexpr import Constant
 from npuemu.asc.rewrite import RUNTIME_VALUE
+from npuemu.asc.rewrite_loops import WHILE
 from npuemu.asc.scalars import materialised
+from npuemu.asc.while_loops import While
 from npuemu.trace.source import Site, Sites
 
 
@@ -31,7 +33,7 @@ class Compiled:
             name: value.value if isinstance(value, Constant) else value for name, value in function.__globals__.items()
         }
         scope.setdefault("range", loops.range)
-        scope[RUNTIME_VALUE] = materialised
+        scope[RUNTIME_VALUE], scope[WHILE] = materialised, While
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         closure = tuple(_unwrapped(cells[name]) for name in code.co_freevars)
         self.call = FunctionType(code, scope, function.__name__, function.__defaults__, closure)

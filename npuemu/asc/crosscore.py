@@ -77,7 +77,8 @@ def require_mix_type(program: Program, call: str) -> None:
 
 
 def _issue(program: Program, instruction: Signal | Await) -> None:
-    instruction.site = program.site()
+    instruction.site, instruction.passes = program.site(), program.core.scene.passes
+    program.changes += 1
     program.core.issue(instruction)
 
 

@@ -57,7 +57,6 @@ class JITFunction:
             arguments = self.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise UsageError(f"cannot launch `{self.fn.__name__}`: {error}") from None
-        arguments.apply_defaults()
         return launch(Launching(self, blocks, chosen, arguments))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -68,6 +67,8 @@ class JITFunction:
         values = [value if i in places else materialised(value) for i, value in enumerate(args)]
         if kwargs:
             kwargs = {k: value if k in self.constants else materialised(value) for k, value in kwargs.items()}
+        if program.frame is None:
+            program.site()  # finds the caller's frame, which will say from which line it returned
         caller = program.function, program.frame
         program.function, program.frame = program.kernel.compiled(self), None
         try:

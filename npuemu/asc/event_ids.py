@@ -1,15 +1,20 @@
 """The event ids that a TPipe hands out, to queues and to the kernel alike."""
 
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
-from npuemu.asc.enums import HardEvent
+from npuemu.asc.enums import HardEvent, TPosition
 from npuemu.errors import Fault
 from npuemu.isa.instruction import FLAG_IDS
+
+if TYPE_CHECKING:
+    from npuemu.asc.queues import Slot
 
 
 class EventIds:
     def __init__(self) -> None:
         self._holders: defaultdict[HardEvent, list[int | None]] = defaultdict(lambda: [None] * FLAG_IDS)
+        self._held: defaultdict[TPosition, dict[Slot, None]] = defaultdict(dict)
 
     def lowest(self, event: HardEvent) -> int:
         holders = self._holders[event]
@@ -31,3 +36,18 @@ class EventIds:
 
     def release(self, event: HardEvent, event_id: int) -> None:
         self._holders[event][event_id] = None
+
+    def hold(self, position: TPosition, slot: "Slot") -> None:
+        """Each buffer in use at a position will need an id of the position's events."""
+        held = self._held[position]
+        if len(held) == FLAG_IDS:
+            raise Fault(
+                "too-many-buffers",
+                f"{FLAG_IDS + 1} tensors are held at {position.name}, and this chip's limit is {FLAG_IDS}",
+                "use fewer, larger buffers, and slice them",
+                related=tuple((other.allocated_at, f"holds a buffer of {other.owner._name}") for other in held),
+            )
+        held[slot] = None
+
+    def let_go(self, position: TPosition, slot: "Slot") -> None:
+        self._held[position].pop(slot, None)

@@ -1,4 +1,4 @@
-"""Flags and barriers between the pipes of one core."""
+"""Flags and barriers between the pipes of one core. Under `insert_sync` the kernel's own are deleted."""
 
 from typing import NamedTuple
 
@@ -31,12 +31,16 @@ _EVENTS = {event: _event(event) for event in HardEvent}
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """For `HardEvent.X_Y`: raise the flag once X has finished all that it was given before."""
-    send_set(running.get(), member(event, HardEvent, "`event`"), checked_id(event_id))
+    program, event, event_id = running.get(), member(event, HardEvent, "`event`"), checked_id(event_id)
+    if not program.kernel.inserts_sync:
+        send_set(program, event, event_id)
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """For `HardEvent.X_Y`: hold Y until the flag is up, then lower it. The scalar unit runs on, unless Y is S."""
-    send_wait(running.get(), member(event, HardEvent, "`event`"), checked_id(event_id))
+    program, event, event_id = running.get(), member(event, HardEvent, "`event`"), checked_id(event_id)
+    if not program.kernel.inserts_sync:
+        send_wait(program, event, event_id)
 
 
 def pipe_barrier(pipe: PipeID) -> None:
@@ -44,6 +48,8 @@ def pipe_barrier(pipe: PipeID) -> None:
     program, name = running.get(), member(pipe, PipeID, "`pipe`").name.removeprefix("PIPE_")
     if name == "S":
         raise Fault("bad-value", "there is no barrier on PIPE_S", "remove it: the scalar unit runs in order")
+    if program.kernel.inserts_sync:
+        return
     if name == "ALL":
         send_barrier(program, Pipe.S)
     elif _runs_here(program, f"pipe_barrier({pipe.name})", _having(Pipe[name]) if name in Pipe.__members__ else ()):
@@ -112,19 +118,6 @@ def send_wait(program: Program, event: HardEvent, event_id: int) -> None:
     instruction.site = site = program.site()
     program.unmatched.setdefault(flag, [0, site])[0] -= 1
     program.core.issue(instruction)
-
-
-def report_flags_left_set(program: Program) -> None:
-    if any(count < 0 for count, _ in program.unmatched.values()):
-        return  # the core is about to hang, and the report of that covers these
-    for flag, (count, site) in program.unmatched.items():
-        if count:
-            program.warn(
-                "flag-left-set",
-                f"{flag} is still set when the kernel ends, and can release a wait of the next kernel early",
-                "wait for it before the kernel ends, or remove the set",
-                [(site, "")],
-            )
 
 
 def checked_id(event_id: int) -> int:

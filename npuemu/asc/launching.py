@@ -10,7 +10,8 @@ import numpy as np
 from npuemu.asc.arguments import member
 from npuemu.asc.compiled import Compiled
 from npuemu.asc.constexpr import Constant
-from npuemu.asc.flags import report_flags_left_set
+from npuemu.asc.flags import send_barrier
+from npuemu.asc.leftovers import report_leftovers
 from npuemu.asc.options import CompileOptions
 from npuemu.asc.portability import problems
 from npuemu.asc.program import BodyEnded, Program, running
@@ -23,8 +24,9 @@ from npuemu.checks.findings import Findings
 from npuemu.engine.core import Core
 from npuemu.engine.host import ELEMENT_TYPES, HostArray, host_array
 from npuemu.engine.simulation import Mix
-from npuemu.errors import UnsupportedError, UsageError
+from npuemu.errors import UsageError
 from npuemu.isa.dtypes import int8
+from npuemu.isa.hardware import Pipe
 from npuemu.trace.source import Sites
 
 if TYPE_CHECKING:
@@ -46,8 +48,8 @@ class Launching:
     def __init__(
         self, function: "JITFunction", blocks: int, options: CompileOptions, given: inspect.BoundArguments
     ) -> None:
-        if options.insert_sync:
-            raise UnsupportedError("npuemu does not emulate `insert_sync`")
+        omitted = sorted(given.signature.parameters.keys() - given.arguments.keys())
+        given.apply_defaults()
         self.name = function.fn.__name__
         self.blocks = blocks
         self.options = options
@@ -69,8 +71,10 @@ class Launching:
                 )
         surveyed = {**given.arguments, **arrays}
         names = called_names(function, surveyed)
-        self._problems = problems(function, surveyed)
+        self._problems = problems(function, surveyed, omitted)
         self._noted_in: Findings | None = None
+        self.inserts_sync = "LocalTensorAuto" in names if options.insert_sync is None else options.insert_sync
+        self.definition = self.compiled(function).definition
         default = KernelType.AIV_ONLY
         if "register_matmul" in names:
             default = KernelType.AIC_ONLY if options.matmul_cube_only else KernelType.MIX_AIC_1_2
@@ -98,14 +102,18 @@ class Launching:
             call = inspect.BoundArguments(self._given.signature, values)
             with suppress(BodyEnded):
                 body.call(*call.args, **call.kwargs)
+            exit_site = program.site()
             while program.at_exit:
                 program.at_exit.pop()()
             if program.pipe:
                 program.pin(program.pipe.site)
                 program.pipe.destroy()
-            report_flags_left_set(program)
+            elif self.inserts_sync:
+                send_barrier(program, Pipe.S)
+            report_leftovers(program)
+            core.scene.exit_site = exit_site
         except BaseException as error:
-            core.simulation.culprit = core.run, self._raised_at(error, program)
+            core.simulation.culprit = core.scene, self._raised_at(error, program), program.passes_at_failure()
             raise
         finally:
             program.frame = None

@@ -36,14 +36,29 @@ class range:
 
 
 def _counted(values: builtins.range) -> Iterator[PlainValue]:
-    core = running.get().core
-    for value in values:
-        core.clock += core.arithmetic_cycles
-        yield PlainValue(value, int32)
+    program = running.get()
+    core, outer, early = program.core, program.core.scene.passes, True
+    try:
+        for count, value in enumerate(values, 1):
+            core.clock += core.arithmetic_cycles
+            core.scene.passes = (*outer, count)
+            yield PlainValue(value, int32)
+        early = False
+    finally:
+        program.leave_loop(outer, early)
 
 
-def static_range(*bounds: int) -> builtins.range:
+def static_range(*bounds: int) -> Iterator[int]:
     """A loop that the compiler unrolls, so that its variable is a compile-time int."""
     if any(isinstance(bound, PlainValue) for bound in bounds):
         raise UsageError("`static_range` takes compile-time bounds; use `range` for runtime values")
-    return builtins.range(*bounds)
+    program = running.get()
+    outer, unrolled, early = program.core.scene.passes, program.unrolled, True
+    try:
+        for count, value in enumerate(builtins.range(*bounds), 1):
+            program.core.scene.passes, program.unrolled = (*outer, count), (*unrolled, count)
+            yield value
+        early = False
+    finally:
+        program.unrolled = unrolled
+        program.leave_loop(outer, early)

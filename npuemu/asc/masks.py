@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 from npuemu.asc.arguments import element_type, field, member
 from npuemu.asc.enums import MaskMode
+from npuemu.asc.leftovers import report_inherited_mask
 from npuemu.asc.program import Program, running
 from npuemu.asc.registers import FULL_MASK, Registers
 from npuemu.errors import UsageError
@@ -22,7 +23,8 @@ _MAX_COUNT = 2**32 - 1
 
 def set_mask_count() -> None:
     """From now on the mask is the total number of elements, and repeat counts are ignored."""
-    _written().counter_mode = True
+    registers = _written()
+    registers.counter_mode, registers.mode_site = True, running.get().site()
 
 
 def set_mask_norm() -> None:
@@ -30,7 +32,7 @@ def set_mask_norm() -> None:
 
 
 def reset_mask() -> None:
-    _written().mask = FULL_MASK
+    _write_mask(FULL_MASK)
 
 
 def set_vector_mask(*mask: Any, dtype: DataType | None = None, mode: MaskMode | None = None) -> None:
@@ -43,7 +45,7 @@ def set_vector_mask(*mask: Any, dtype: DataType | None = None, mode: MaskMode | 
         raise UsageError("set_vector_mask takes (length, dtype, mode) or (mask_high, mask_low, dtype, mode)")
     width = REPEAT // max(element_type(dtype, "`dtype` of set_vector_mask").size, 2)
     counter = member(mode, MaskMode, "`mode` of set_vector_mask") is MaskMode.COUNTER
-    _written().mask = register_value(mask[0] if len(mask) == 1 else mask[::-1], width, counter)
+    _write_mask(register_value(mask[0] if len(mask) == 1 else mask[::-1], width, counter))
 
 
 def init_soc_state() -> None:
@@ -57,6 +59,7 @@ def counted(program: Program, width: int, count: int, is_set_mask: bool = True) 
         return masked(program, width, 0, 1, False)
     registers = program.registers
     registers.mask, registers.counter_mode, registers.mask_written = FULL_MASK, False, True
+    registers.is_reset = True
     return leading(field(count, "`count`"), width)
 
 
@@ -65,6 +68,9 @@ def masked(program: Program, width: int, mask: Mask, repeats: int, is_set_mask: 
     registers = program.registers
     if is_set_mask:
         registers.mask, registers.mask_written = register_value(mask, width, registers.counter_mode), True
+        registers.mask_site = program.site()
+    elif registers.mask_site < 0 and not registers.is_reset:
+        report_inherited_mask(program)
     if registers.counter_mode:
         return leading(registers.mask & _MAX_COUNT, width)
     return Lanes(width, registers.mask & (1 << width) - 1, field(repeats, "the repeat count", MAX_REPEATS))
@@ -83,6 +89,11 @@ def register_value(mask: Mask, width: int, counter: bool) -> int:
     if not 1 <= len(mask) <= 2:
         raise UsageError(f"a bit mask is [low 64 bits, high 64 bits], not {len(mask)} numbers")
     return sum(field(word, "a word of `mask`", _WORD) << 64 * i for i, word in enumerate(mask))
+
+
+def _write_mask(mask: int) -> None:
+    registers = _written()
+    registers.mask, registers.mask_site = mask, running.get().site()
 
 
 def _written() -> Registers:

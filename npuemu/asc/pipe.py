@@ -1,35 +1,45 @@
-"""TPipe, which lays buffers out in on-chip memory and hands out event ids."""
+"""TPipe, which owns the on-chip memories and the event ids."""
 
-from npuemu.asc.arguments import field, member, typed
-from npuemu.asc.bounds import buffer_table, kib
+from npuemu.asc.arguments import member
 from npuemu.asc.enums import HardEvent, TPosition
 from npuemu.asc.event_ids import EventIds
 from npuemu.asc.flags import checked_id, send_barrier, send_set, send_wait
+from npuemu.asc.pools import Arena
 from npuemu.asc.program import Program, running
-from npuemu.asc.queues import TBuf, TQueBind
 from npuemu.asc.scalars import PlainValue, Runtime
 from npuemu.asc.tensors import LocalTensor, space_of
-from npuemu.errors import Fault, UsageError
-from npuemu.isa.dtypes import DataType, int32
-from npuemu.isa.hardware import BLOCK, CoreKind, Pipe, Space, round_up
+from npuemu.errors import UsageError
+from npuemu.isa.dtypes import DataType, int32, uint64
+from npuemu.isa.hardware import CoreKind, Pipe
 
 MAX_BUFFERS = 64
 _MATMUL_IDS = range(3)
 """On a cube core, these ids of M_MTE1 are taken and set at the start, for the Matmul object."""
 
 
-class TPipe:
+class TPipe(Arena):
     """A kernel has at most one. It is destroyed when the kernel ends."""
 
     def __init__(self) -> None:
         program = running.get()
         if program.pipe:
-            raise UsageError("a kernel has only one TPipe; get_tpipe_ptr() gives it to device functions")
+            if not program.pipe._is_implicit:
+                raise UsageError("a kernel has only one TPipe; get_tpipe_ptr() gives it to device functions")
+            self.__dict__, program.pipe._is_implicit = program.pipe.__dict__, False
+            return
         program.pipe, self.site = self, program.site()
-        self._queues: list[TQueBind] = []
+        self._is_implicit: bool = False
         self._holds_matmul_ids = False
+        self._open("the TPipe", {space: (0, own.size) for space, own in program.core.memories.items()}, MAX_BUFFERS)
         program.registers.reset_modes()
         self.init()
+
+    @classmethod
+    def _implicit(cls) -> "TPipe":
+        """The one that LocalTensorAuto brings. If the kernel makes its own later, they are the same."""
+        pipe = cls()
+        pipe._is_implicit = True
+        return pipe
 
     def init(self) -> None:
         program = running.get()
@@ -43,8 +53,7 @@ class TPipe:
     def reset(self) -> None:
         """Wait on the queues' pending events, and take every buffer back."""
         program = running.get()
-        for queue in self._queues:
-            queue.free_all_event()
+        self._retire(program)
         program.registers.reset_modes()
         self._empty(program)
 
@@ -54,36 +63,16 @@ class TPipe:
         if self._destroyed:
             return
         self._destroyed = True
-        for queue in self._queues:
-            queue.free_all_event()
+        self._retire(program)
         if self._holds_matmul_ids:
             self._holds_matmul_ids = False
             for event_id in _MATMUL_IDS:
                 send_wait(program, HardEvent.M_MTE1, event_id)
         send_barrier(program, Pipe.S)
 
-    def init_buffer(
-        self,
-        que: TQueBind | None = None,
-        num: int | None = None,
-        len: int | None = None,
-        *,
-        buf: TBuf | None = None,
-    ) -> None:
-        """Give a queue `num` buffers of `len` bytes. A TBuf takes just one number, its bytes."""
-        program = running.get()
-        queue = typed(que or buf, TQueBind, "the first argument of init_buffer")
-        name = program.name_of(0, "buf" if buf else "que")
-        if isinstance(queue, TBuf):
-            if (num is None) == (len is None):
-                raise UsageError("init_buffer takes one number for a TBuf, its length in bytes")
-            num, len = 1, (num if len is None else len)
-        elif num is None or len is None:
-            raise UsageError("init_buffer takes two numbers for a queue: its buffers, and the bytes of each")
-        count, size = field(num, "`num`", MAX_BUFFERS), round_up(field(len, "`len`"), BLOCK)
-        address = self._reserve(program, queue._space, count, size, name)
-        queue._give(program, self._ids, name, address, count, size)
-        self._queues.append(queue)
+    def get_base_addr(self, logic_pos: TPosition | None = None) -> Runtime:
+        """The address at which the TPipe's buffers at a position begin."""
+        return PlainValue(self._range_in(space_of(logic_pos or TPosition.VECCALC))[0], uint64)
 
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> Runtime:
         return PlainValue(self._ids.take(member(event, HardEvent, "`event`"), running.get().site()), int32)
@@ -95,34 +84,8 @@ class TPipe:
     def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
         self._ids.release(member(event, HardEvent, "`event`"), checked_id(id))
 
-    def _reserve(self, program: Program, space: Space, count: int, size: int, name: str) -> int:
-        address, capacity = self._tops[space], program.core.memories[space].size
-        self._tops[space] += count * size
-        self._count += count
-        program.place(space, address, size, count, name)
-        if self._tops[space] > capacity:
-            raise Fault(
-                "memory-full",
-                f"{space} is full: `{name}` brings its buffers to {kib(self._tops[space])}, of {kib(capacity)}",
-                f"free {self._tops[space] - capacity} bytes or more, with smaller tiles or fewer buffers",
-                details=buffer_table(program, space),
-            )
-        if self._count > MAX_BUFFERS:
-            raise Fault(
-                "too-many-buffers",
-                f"`{name}` brings the kernel to {self._count} buffers, and a TPipe has room for {MAX_BUFFERS}",
-                "take several tensors from one TBuf, with get_with_offset",
-            )
-        return address
-
     def _empty(self, program: Program) -> None:
-        for queue in self._queues:
-            for slot in queue._slots:
-                program.buffers.pop((queue._space, slot.address), None)
-            queue._slots = []
-        self._queues = []
-        self._tops = dict.fromkeys(Space, 0)
-        self._count = 0
+        super()._empty(program)
         self._ids = EventIds()
         for _ in _MATMUL_IDS if self._holds_matmul_ids else ():
             self._ids.take(HardEvent.M_MTE1, self.site)

@@ -4,16 +4,19 @@ import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from npuemu.asc.autosync import compiler_sync
-from npuemu.asc.bounds import report_overrun
+from npuemu.asc.autosync import automatic_sync
+from npuemu.asc.bounds import report_overrun, report_use_after_free
 from npuemu.asc.registers import Registers
-from npuemu.checks.findings import Marks
+from npuemu.checks.findings import Marks, Severity
+from npuemu.checks.scene import in_pass
 from npuemu.engine.core import Core
 from npuemu.errors import UsageError
-from npuemu.isa.hardware import CoreKind, Space
+from npuemu.isa.hardware import CoreKind, Pipe, Space
 from npuemu.isa.instruction import Flag, Instruction
+from npuemu.isa.memory import Tensor
+from npuemu.isa.span import Span
 from npuemu.trace.record import Buffer
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
     from npuemu.asc.pipe import TPipe
 
 T = TypeVar("T")
+_POLL = 4096
+"""In a polling loop, a load of up to this many bytes is a poll, and a longer one is data."""
 
 
 class Program:
@@ -37,10 +42,21 @@ class Program:
         self.frame: FrameType | None = None
         self.registers = Registers()
         self.pipe: TPipe | None = None
-        self.buffers: dict[tuple[Space, int], Buffer] = {}
+        self.buffers = core.scene.buffers
+        self.unrolled: tuple[int, ...] = ()
+        """The passes of the enclosing static_range loops."""
+        self.polling = 0
+        """How many of the enclosing loops wait for a value in memory."""
+        self.changes = 0
+        """Instructions so far that could change what such a loop sees."""
+        self.leaked_at: set[int] = set()
+        self._interrupted: tuple[int, tuple[int, ...]] = (-1, ())
         self.unmatched: dict[Flag, list[int]] = {}
         """For each flag, the sets issued less the waits issued, and the site of the last set."""
-        self.auto_sync = compiler_sync(self) if kernel.options.auto_sync else None
+        self.auto_sync = automatic_sync(self)
+        core.scene.auto_sync = self.auto_sync is not None
+        core.scene.variable = self._variable
+        self.operand_origin = 0
         self.has_unknown_operand = False
         self.at_exit: list[Callable[[], None]] = []
         """What libraries do once the body has returned, last first."""
@@ -75,22 +91,68 @@ class Program:
         self.send(work)
 
     def admit(self, work: Instruction) -> None:
-        work.site = self.site()
+        work.site, work.passes = self.site(), self.core.scene.passes
         for span in work.reads:
-            if span.end > span.tensor.limit or span.start < 0:
+            tensor = span.tensor
+            if span.end > tensor.limit or span.start < 0:
                 report_overrun(self, work, span, "reads")
+            if not span.memory.is_global and (slot := getattr(tensor, "slot", None)) and slot.freed_at >= 0:
+                report_use_after_free(self, work, span, "reads")
         for span in work.writes:
-            if span.end > span.tensor.limit or span.start < 0:
+            tensor = span.tensor
+            if span.end > tensor.limit or span.start < 0:
                 report_overrun(self, work, span, "writes")
-            if not span.memory.writable:
-                raise UsageError(f"`{work.name}` stores to `{span.memory.name}`, which is a read-only array")
+            if span.memory.is_global:
+                self._store(work, span)
+            elif (slot := getattr(tensor, "slot", None)) and slot.freed_at >= 0:
+                report_use_after_free(self, work, span, "writes")
+        if self.polling and work.reads:
+            work.polls = work.pipe is Pipe.S or (work.pipe is Pipe.MTE2 and work.nbytes <= _POLL)
+        if work.writes and not work.polls:
+            self.changes += 1
+
+    def _store(self, work: Instruction, span: Span) -> None:
+        if not span.memory.writable:
+            raise UsageError(f"`{work.name}` stores to `{span.memory.name}`, which is a read-only array")
+        self.core.simulation.stores += 1
+        if work.atomic:
+            self.registers.atomic_stores[work.site] = span.memory.name
 
     def send(self, work: Instruction) -> None:
-        if self.has_unknown_operand:
-            work.has_unknown_operand, self.has_unknown_operand = True, False
+        if self.has_unknown_operand or self.operand_origin:
+            work.has_unknown_operand, self.has_unknown_operand = self.has_unknown_operand, False
+            work.operand_origin, self.operand_origin = self.operand_origin, 0
         if self.auto_sync:
             self.auto_sync.order(work)
         self.core.issue(work)
+
+    def steer(self, origin: int) -> None:
+        """Control or an address is about to depend on a value that was computed from unwritten bytes."""
+        if checker := self.core.simulation.checker:
+            checker.unwritten.steers(self.core.scene, origin, self.site())
+
+    def leave_loop(self, outer: tuple[int, ...], early: bool) -> None:
+        """An exception unwinds the loops before it is reported, so the innermost one leaves a note."""
+        if early and self._interrupted[0] != self.core.count:
+            self._interrupted = self.core.count, self.core.scene.passes
+        self.core.scene.passes = outer
+
+    def passes_at_failure(self) -> tuple[int, ...]:
+        return self._interrupted[1] if self._interrupted[0] == self.core.count else self.core.scene.passes
+
+    def _variable(self, span: Span) -> str | None:
+        """Of the variables that hold the span's tensor or one that it is a view of, the running line's first."""
+        if self.frame is None:
+            return None
+        line = self.kernel.sites[self.site()].names()
+        holders = [
+            (name not in line, span.start - value.address, name)
+            for name, value in self.frame.f_locals.items()
+            if isinstance(value, Tensor)
+            and getattr(value, "memory", None) is span.memory
+            and value.address <= span.tensor.address < value.limit == span.tensor.limit
+        ]
+        return min(holders)[2] if holders else None
 
     def skips(self, call: str, kind: CoreKind | None) -> bool:
         """Whether `call` belongs to the other kind of core. A chip skips such calls, and mixed kernels rely on it."""
@@ -123,9 +185,9 @@ class Program:
         message: str,
         fix: str,
         marks: Marks = (),
-        severity: Literal["warning", "note"] = "warning",
+        severity: Severity = "warning",
     ) -> None:
-        marks = marks or [(self.site(), "")]
+        marks = marks or [(self.site(), "" if severity == "note" else in_pass(self.core.scene.passes, ""))]
         self.core.simulation.findings.report(severity, code, message, fix, marks, self.core.run)
 
 
@@ -141,6 +203,9 @@ class _Host:
     @property
     def core(self) -> "_Host":
         return self
+
+    def steer(self, origin: int) -> None:
+        """The launch is over, so there is nothing to report to."""
 
     def warn(self, code: str, message: str, fix: str) -> None:
         raise UsageError(f"{message}; {fix}")

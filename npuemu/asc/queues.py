@@ -10,9 +10,9 @@ from npuemu.asc.flags import send_set, send_wait
 from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import PlainValue, Runtime
 from npuemu.asc.tensors import SPACES, LocalTensor, space_of
-from npuemu.errors import Fault, UsageError
+from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int1, int32
-from npuemu.isa.hardware import Space
+from npuemu.isa.hardware import Pipe, Space
 from npuemu.isa.memory import Memory
 
 _PRODUCERS = {
@@ -42,6 +42,7 @@ _ROUTES = {
     TPosition.C2: (TPosition.C1, TPosition.C2),
     TPosition.CO1: (TPosition.CO1, TPosition.GM),
 }
+_NO_HANDLES = "npuemu does not emulate `{}`: it serves pools written in C++, and pyasc cannot make a buffer handle"
 
 
 def _events(src: TPosition, dst: TPosition) -> tuple[HardEvent, HardEvent]:
@@ -54,17 +55,23 @@ def _events(src: TPosition, dst: TPosition) -> tuple[HardEvent, HardEvent]:
 
 
 class Slot:
-    """One buffer of a queue."""
+    """One buffer of a queue, from one allocation to the next. Tensors of earlier ones keep their own Slot."""
 
-    __slots__ = ("address", "end", "free_id", "is_free", "is_queued", "owner", "ready_id", "site")
-
-    def __init__(self, owner: "TQueBind", address: int, size: int, site: int) -> None:
+    def __init__(self, owner: "TQueBind", address: int, end: int, site: int) -> None:
         self.owner = owner
-        self.address, self.end = address, address + size
-        self.is_free, self.is_queued = True, False
-        self.ready_id = self.free_id = -1
-        self.site = site
-        """Where it last changed hands."""
+        self.address, self.end = address, end
+        self.is_free, self.is_queued, self.passed = True, False, False
+        self.ready_id = self.free_id = self.freed_at = -1
+        self.allocated_at = self.site = site
+        """`site` is where it last changed hands."""
+
+    def advice(self, earlier: Pipe, later: Pipe) -> str | None:
+        """If the queue would have ordered these pipes, what the kernel left out."""
+        queue = self.owner
+        if self.passed or isinstance(queue, TBuf) or queue._ready.name != f"{earlier.name}_{later.name}":
+            return None
+        state = "was enqueued but not dequeued" if self.is_queued else "has not been through enque and deque"
+        return f"the tensor {state}, which is what orders {earlier.name} before {later.name}: use {queue._name}"
 
 
 class TQueBind:
@@ -95,7 +102,7 @@ class TQueBind:
         """Take the buffers that `init_buffer` has laid out."""
         self._name, self._ids = f"`{name}`", ids
         self._memory: Memory = program.core.memories[self._space]
-        self._slots = [Slot(self, address + i * size, size, program.site()) for i in range(count)]
+        self._slots = [Slot(self, address + i * size, address + (i + 1) * size, program.site()) for i in range(count)]
         self._queued.clear()
         self._next = 0
         if not self._depth:
@@ -110,8 +117,8 @@ class TQueBind:
         """The next free buffer, in turn. Its producer waits until the consumer has finished with it."""
         program, slots = self._enter("alloc_tensor"), self._slots
         for _ in slots:
-            slot = slots[self._next]
-            self._next = (self._next + 1) % len(slots)
+            slot, place = slots[self._next], self._next
+            self._next = (place + 1) % len(slots)
             if slot.is_free:
                 break
         else:
@@ -121,13 +128,16 @@ class TQueBind:
                 "call free_tensor on each tensor once it has been used, or give init_buffer more buffers",
                 related=tuple((slot.site, f"holds buffer {i}") for i, slot in enumerate(slots)),
             )
-        slot.is_free, slot.site = False, program.site()
+        taken = slots[place] = Slot(self, slot.address, slot.end, program.site())
+        taken.is_free = False
+        self._ids.hold(self._position, taken)
         if slot.free_id >= 0:
             send_wait(program, self._free, slot.free_id)
             if self._depth:
                 self._ids.release(self._free, slot.free_id)
-                slot.free_id = -1
-        return self._tensor(slot, tensor or dtype, "alloc_tensor")
+            else:
+                taken.ready_id, taken.free_id = slot.ready_id, slot.free_id
+        return self._tensor(taken, tensor or dtype, "alloc_tensor")
 
     def enque(
         self,
@@ -152,7 +162,8 @@ class TQueBind:
         if self._depth:
             slot.ready_id = self._ids.take(event, slot.site)
         self._queued.append(slot)
-        send_set(program, event, slot.ready_id)
+        if not program.kernel.inserts_sync:
+            send_set(program, event, slot.ready_id)
 
     def deque(
         self,
@@ -165,15 +176,21 @@ class TQueBind:
         """The tensor that was enqueued first. The consumer waits until it is ready."""
         program = self._enter("deque")
         if not self._queued:
-            raise Fault("queue-empty", f"{self._name} has nothing enqueued", "give every deque an enque before it")
+            raise Fault(
+                "queue-empty",
+                f"{self._name} (depth {self._depth}) has nothing enqueued",
+                "give every deque an enque before it",
+                related=tuple((slot.site, "last used here") for slot in self._slots if not slot.is_free or slot.passed),
+            )
         wanted = tensor or dtype
         if isinstance(wanted, LocalTensor) and wanted.slot and wanted.slot in self._queued:
             self._queued.remove(slot := wanted.slot)
         else:
             slot = self._queued.popleft()
         event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
-        slot.is_queued, slot.site = False, program.site()
-        send_wait(program, event, slot.ready_id)
+        slot.is_queued, slot.passed, slot.site = False, True, program.site()
+        if not program.kernel.inserts_sync:
+            send_wait(program, event, slot.ready_id)
         if self._depth:
             self._ids.release(event, slot.ready_id)
         return self._tensor(slot, wanted, "deque")
@@ -184,7 +201,9 @@ class TQueBind:
         slot = self._slot_of(tensor, "free_tensor")
         if slot.is_free or slot.is_queued:
             self._misused(slot, "freed", "is free already" if slot.is_free else "is still enqueued")
-        slot.is_free, slot.site = True, program.site()
+        slot.is_free = True
+        slot.freed_at = slot.site = program.site()
+        self._ids.let_go(self._position, slot)
         if self._depth:
             slot.free_id = self._ids.take(self._free, slot.site)
         send_set(program, self._free, slot.free_id)
@@ -199,7 +218,27 @@ class TQueBind:
                     self._ids.release(self._free, slot.free_id)
                     slot.free_id = -1
                 else:
-                    slot.is_free = False
+                    slot.is_free, slot.allocated_at = False, -1
+
+    def _retire(self, program: Program) -> None:
+        """The TPipe or the pool is taking the buffers back."""
+        self.free_all_event()
+        for slot in self._slots:
+            if not slot.is_free and slot.allocated_at >= 0:
+                self._ids.let_go(self._position, slot)
+                program.leaked_at.add(slot.site)
+                program.warn(
+                    "leak",
+                    f"a tensor of {self._name} is {'still enqueued' if slot.is_queued else 'never freed'} at the end",
+                    "call free_tensor after its last use; with more tiles, this code would run out of buffers",
+                    [(slot.allocated_at, "allocated here")],
+                )
+
+    def init_buf_handle(self, buf_pool: Any, index: int, buf_handle: Any, cur_pool_addr: Any, len: int) -> NoReturn:
+        raise UnsupportedError(_NO_HANDLES.format("init_buf_handle"))
+
+    def init_start_buf_handle(self, start_buf_handle: Any, num: int, len: int) -> NoReturn:
+        raise UnsupportedError(_NO_HANDLES.format("init_start_buf_handle"))
 
     def get_tensor_count_in_que(self) -> Runtime:
         return PlainValue(len(self._queued), int32)

@@ -1,6 +1,6 @@
 """A core's mode registers. The scalar unit sets them, and an instruction takes their values at issue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from npuemu.isa.dtypes import DataType, float32
 
@@ -19,6 +19,15 @@ class Registers:
     """How stores to GM combine with what is there: "add", "max", "min", or None to overwrite."""
     atomic_type: DataType = float32
 
+    is_reset: bool = False
+    mask_site: int = -1
+    mode_site: int = -1
+    atomic_site: int = -1
+    """Where the kernel last set the mask, switched counter mode on, and switched an atomic mode on."""
+    atomic_stores: dict[int, str] = field(default_factory=dict)
+    """The site and the array of each atomic store since."""
+
     def reset_modes(self) -> None:
         """What `TPipe` and `init_soc_state` restore."""
         self.mask, self.counter_mode, self.atomic = FULL_MASK, False, None
+        self.is_reset = True

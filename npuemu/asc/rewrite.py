@@ -6,6 +6,7 @@ import linecache
 from types import CodeType, FunctionType
 from typing import Any
 
+from npuemu.asc.rewrite_loops import rewrite_loops
 from npuemu.asc.scalars import PlainValue, materialised
 from npuemu.isa.dtypes import int1
 from npuemu.trace.source import parse
@@ -186,7 +187,7 @@ def kernel_code(function: FunctionType, tree: ast.FunctionDef | None) -> CodeTyp
     body = ast.Module(tree.body, [])
     rewriter.visit(body)
     tree.body = body.body
-    if not rewriter.changed:
+    if not rewrite_loops(tree) and not rewriter.changed:
         return code
     enclosing = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")
     assert isinstance(enclosing.body[0], ast.FunctionDef)

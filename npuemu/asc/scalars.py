@@ -44,27 +44,27 @@ def _shift(shift: _Operation) -> _Operation:
 def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = None) -> tuple[_Method, _Method]:
     """An operator and its reflection. There is no promotion: the runtime operand on the left gives the type."""
 
-    def compute(a: Any, b: Any, dtype: DataType) -> "PlainValue":
+    def compute(a: Any, b: Any, dtype: DataType, origin: int) -> "PlainValue":
         core = running.get().core
         core.clock += core.arithmetic_cycles
         if a is None or b is None:
             return PlainValue(None, dtype)
         if dtype.kind != "float":
             result = on_ints(a, b)
-            return PlainValue(result if dtype.low <= result <= dtype.high else _overflow(result, dtype), dtype)
+            return PlainValue(result if dtype.low <= result <= dtype.high else _overflow(result, dtype), dtype, origin)
         if on_floats is None:
             raise UsageError(f"`{symbol}` does not take runtime floats")
-        return PlainValue(_rounded(on_floats(a, b), dtype), dtype)
+        return PlainValue(_rounded(on_floats(a, b), dtype), dtype, origin)
 
     def forward(self: "PlainValue", other: Any) -> "PlainValue":
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
-        return compute(self.value, converted(other, self.dtype), self.dtype)
+        return compute(self.value, converted(other, self.dtype), self.dtype, self.origin or getattr(other, "origin", 0))
 
     def reflected(self: "PlainValue", other: Any) -> "PlainValue":
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
-        return compute(converted(other, self.dtype), self.value, self.dtype)
+        return compute(converted(other, self.dtype), self.value, self.dtype, self.origin)
 
     return forward, reflected
 
@@ -76,7 +76,9 @@ def _comparison(holds: _Operation) -> Any:
         core = running.get().core
         core.clock += core.arithmetic_cycles
         a, b = self.value, converted(other, self.dtype)
-        return PlainValue(None if a is None or b is None else int(holds(a, b)), int1)
+        return PlainValue(
+            None if a is None or b is None else int(holds(a, b)), int1, self.origin or getattr(other, "origin", 0)
+        )
 
     return compare
 
@@ -84,11 +86,13 @@ def _comparison(holds: _Operation) -> Any:
 class PlainValue:
     """A runtime scalar. Its `value` is None if it comes from bytes that a timing-only launch did not compute."""
 
-    __slots__ = ("dtype", "value")
+    __slots__ = ("dtype", "origin", "value")
     __array_ufunc__ = None  # a NumPy scalar on the left hands the operation over to us
 
-    def __init__(self, value: Any, dtype: DataType) -> None:
+    def __init__(self, value: Any, dtype: DataType, origin: int = 0) -> None:
         self.value = value
+        self.origin = origin
+        """If it was computed from unwritten bytes, the number of their origin."""
         self.dtype = dtype
 
     __add__, __radd__ = _binary("+", operator.add, operator.add)
@@ -119,7 +123,7 @@ class PlainValue:
         value = self.value
         if value is not None:
             value = _rounded(value, dtype) if dtype.is_float() else _wrapped(_truncated(value, dtype), dtype)
-        return PlainValue(value, dtype)
+        return PlainValue(value, dtype, self.origin)
 
     def logical_and(self, other: object) -> Runtime:
         return self.cast(int1) & number(other, int1)
@@ -148,6 +152,8 @@ class PlainValue:
         """The Python number, for control flow or an address."""
         if self.value is None:
             raise ValueNeeded
+        if self.origin:
+            running.get().steer(self.origin)
         return self.value
 
     def __bool__(self) -> bool:

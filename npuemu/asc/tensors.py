@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
+from npuemu.asc.addresses import address_of
 from npuemu.asc.arguments import bound, element_type, field, member, scalar, typed, whole
 from npuemu.asc.dumps import print_blocks, save_bytes
 from npuemu.asc.enums import CacheMode, CacheRwMode, TPosition
@@ -243,7 +244,7 @@ class LocalTensor(BaseTensor):
         return view
 
     def get_phy_addr(self, offset: int = 0) -> Runtime:
-        return PlainValue(self[offset].address, uint64)
+        return PlainValue(address_of(self[offset]), uint64)
 
     def get_length(self) -> Runtime:
         """The size in bytes."""

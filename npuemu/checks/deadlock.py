@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from npuemu.checks.findings import Findings
 from npuemu.isa.hardware import Pipe
-from npuemu.isa.instruction import Barrier, Flag, Instruction, SetFlag, WaitFlag
+from npuemu.isa.instruction import Await, Barrier, Flag, Instruction, SetFlag, WaitFlag
 from npuemu.trace.record import CoreRun
 
 
@@ -37,6 +37,8 @@ def report_deadlock(findings: Findings, core: Standstill) -> None:
     for held in core.queues[Pipe.S]:
         if isinstance(held, Barrier) and held.pipe is Pipe.S:
             marks.append((held.site, "S waits for every pipe to finish"))
+        elif isinstance(held, Await):
+            marks.append((held.site, f"S waits for {held.counter}"))
         elif held not in waits:
             marks.append((held.site, f"S waits for room in the queue of {held.pipe.name}"))
 

@@ -65,6 +65,8 @@ class Findings:
     def __init__(self, sites: Sites, check: Check) -> None:
         self.sites = sites
         self.check = check
+        self.stopped = False
+        """Whether a finding was fatal."""
         self._tallies: dict[Hashable, _Tally] = {}
 
     def report(
@@ -75,24 +77,39 @@ class Findings:
         fix: str,
         marks: Marks = (),
         run: CoreRun | None = None,
+        *,
+        key: Hashable = None,
+        count: int = 1,
     ) -> None:
+        """`key` names the cause, where the sites do not."""
+        self.stopped |= severity == "fatal"
         if self.check == "off" and severity != "fatal":
             return
-        key = (code, *(site for site, _ in marks)) if marks else (code, message)
+        key = code, (tuple(site for site, _ in marks) or message) if key is None else key
         if key not in self._tallies:
             if severity == "fatal" or (severity == "warning" and self.check == "strict"):
                 severity = "error"
             locations = tuple(_location(self.sites[site], remark) for site, remark in marks if site >= 0)
             self._tallies[key] = _Tally(Finding(code, severity, message, fix, 1, locations))
         tally = self._tallies[key]
-        tally.count += 1
+        tally.count += count
         if run:
             tally.cores[run.name] = None
 
+    def codes(self) -> set[str]:
+        return {tally.first.code for tally in self._tallies.values()}
+
     def collected(self) -> list[Finding]:
         """Errors first, then warnings, then notes, each in order of discovery."""
-        found = [replace(t.first, count=t.count, cores=tuple(t.cores)) for t in self._tallies.values()]
+        found = [
+            replace(t.first, count=t.count, cores=tuple(sorted(t.cores, key=_numbered))) for t in self._tallies.values()
+        ]
         return sorted(found, key=lambda finding: ("error", "warning", "note").index(finding.severity))
+
+
+def _numbered(core: str) -> tuple[str, int]:
+    kind, _, number = core.rpartition(" ")
+    return kind, int(number)
 
 
 def _location(site: Site, remark: str) -> Location:

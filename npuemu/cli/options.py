@@ -29,6 +29,9 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
     device.add_argument(
         "--l2", type=str.lower, choices=("cold", "keep"), help="empty L2 before each launch, or carry it over"
     )
+    device.add_argument(
+        "--max-steps", type=_steps, metavar="N", help="stop `while` loops after this many passes and instructions"
+    )
     output = parser.add_argument_group("output")
     output.add_argument("--out", type=path, metavar="DIR", help="write a timeline, a Perfetto trace and the JSON here")
     output.add_argument("--json", type=path, metavar="FILE", help="write every launch's time, pipes and findings")
@@ -49,3 +52,9 @@ def _figure(text: str) -> tuple[str, float]:
     except ValueError:
         raise argparse.ArgumentTypeError(f"{value!r} in {text!r} is not a plain number, such as 1650 or 6.5") from None
     return key, int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _steps(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a positive whole number, not {text!r}")
+    return int(text)

@@ -38,7 +38,9 @@ class Watch:
         with_figures(chip or load_chip(DEFAULT_CHIP), figures, "--set")
         chip_file = [Path(args.chip)] if chip and Path(args.chip).suffix else []
         check_outputs({"--json": args.json, **files}, args.out, [*inputs, *chip_file])
-        self.overrides = Overrides(chip, figures, args.timing_only or None, args.check, args.l2, self._record)
+        self.overrides = Overrides(
+            chip, figures, args.timing_only or None, args.check, args.l2, self._record, args.max_steps
+        )
         self.entries: list[dict[str, Any]] = []
         self._json: Path | None = args.json
         self._out: Path | None = args.out

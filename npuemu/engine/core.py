@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from greenlet import greenlet
 from simpy import Event, Timeout
 
 from npuemu.checks.deadlock import Standstill
+from npuemu.checks.scene import Scene
 from npuemu.engine.pipe import FlagState, PipeUnit
 from npuemu.isa.hardware import PIPES, Pipe, Space
 from npuemu.isa.instruction import Await, CoreKey, Flag, Instruction, Kind
 from npuemu.isa.memory import Memory
-from npuemu.isa.scalar import ScalarAccess
+from npuemu.isa.scalar import ScalarWork
 from npuemu.timing.scalar import ScalarCosts
 from npuemu.trace.record import CoreRun
 
@@ -22,18 +24,35 @@ if TYPE_CHECKING:
 _S = Pipe.S
 _RUN_AHEAD = 256
 """Instructions that the scalar unit may issue before it lets SimPy catch up, which bounds pending events."""
+_SETTLING = 2**-12
+"""Cycles after which the last effect has landed, whatever the rounding."""
+
+
+@dataclass
+class Place:
+    """What a physical core keeps from one block to the next."""
+
+    memories: dict[Space, Memory]
+    left_behind: dict[str, Any]
+    """The front end's notes on registers. These outlast the launch."""
 
 
 class Core:
     """A kernel body drives its core through `issue`, and by adding the time of scalar work to `clock`."""
 
-    def __init__(self, simulation: "Simulation", run: CoreRun, sub_block: int, memories: dict[Space, Memory]) -> None:
+    def __init__(self, simulation: "Simulation", run: CoreRun, sub_block: int, place: Place) -> None:
         chip = simulation.chip
         self.simulation = simulation
         self.run = run
         self.sub_block = sub_block
         self.key = CoreKey(run.kind, run.block, sub_block)
-        self.memories = memories
+        self.memories = place.memories
+        self.left_behind = place.left_behind
+        self.scene = Scene(run)
+        self.count = 0
+        """Instructions issued so far."""
+        self.spinning_at: int | None = None
+        """If the body is in a loop that only another core's store can end, the launch's stores at that time."""
         self.clock = run.start
         self.finished = Event(simulation.env)
 
@@ -42,6 +61,8 @@ class Core:
         self.shared = simulation.shared
         self.values = simulation.values
         self.announce = simulation.announcer(run)
+        self.inspect = simulation.checker.watch(self.scene) if simulation.checker else None
+        self.apply = simulation.effects(self.scene)
         self.issue_cycles = chip.issue_cycles
         self.flag_cycles = chip.flag_cycles
         self.arithmetic_cycles = chip.arithmetic_cycles
@@ -53,7 +74,6 @@ class Core:
         }
         self._scalar_costs = ScalarCosts(chip)
         self._waited = 0.0
-        self._credit = _RUN_AHEAD
         self._ready: Callable[[], object] | None = None
         self._held_at: Instruction | None = None
         self._body = greenlet(self._main)
@@ -76,30 +96,34 @@ class Core:
                 instruction.stalled = vacant - self.clock
                 self._stall(vacant)
             instruction.issued = self.clock
+            if self.inspect:
+                self.inspect(instruction)
             pipe.queue.append(instruction)
             if not pipe.held:
                 pipe.advance()
-        self._credit -= 1
-        if not self._credit:
+        self.count += 1
+        if not self.count % _RUN_AHEAD:
             self.catch_up()
 
     def catch_up(self) -> None:
         """Let everything on the chip happen that is due before the scalar unit's clock."""
-        self._credit = _RUN_AHEAD
         self.at(self.clock, self._resume)
         self._hub.switch()
 
     def _run_scalar(self, instruction: Instruction) -> None:
         instruction.issued = instruction.start = self.clock
-        if isinstance(instruction, ScalarAccess):
+        if isinstance(instruction, ScalarWork):
             self.catch_up()
-            self.values.apply(instruction)
-            self.clock += self._scalar_costs.of(instruction)
         elif isinstance(instruction, Await):
             self._await(instruction)
+        if self.inspect:
+            self.inspect(instruction)
+        if isinstance(instruction, ScalarWork):
+            self._take_effect(instruction)
+            self.clock += self._scalar_costs.of(instruction)
         elif instruction.kind is Kind.BARRIER:
             self._drain(instruction)
-        else:
+        elif not isinstance(instruction, Await):
             scalar = self._scalar
             scalar.queue.append(instruction)
             scalar.advance()
@@ -137,8 +161,11 @@ class Core:
     def _main(self) -> None:
         self.simulation.kernel.run_on(self)
         self._drain(None)
-        self.catch_up()
+        self.at(self.clock + _SETTLING, self._resume)
+        self._hub.switch()
         self.close()
+        if self.simulation.checker:
+            self.simulation.checker.core_ended(self.scene)
         self.finished.succeed()
 
     # What the pipes and the simulation call.
@@ -151,10 +178,26 @@ class Core:
         """Apply the effect of an instruction that is now complete."""
         work: Any = event.value
         try:
-            self.values.apply(work)
+            self._take_effect(work)
         except BaseException:
-            self.simulation.culprit = self.run, work.site
+            self.simulation.culprit = self.scene, work.site, work.passes
             raise
+
+    def _take_effect(self, work: Instruction) -> None:
+        self.apply(work)
+        work.landed = True
+        for tell in work.on_landing:
+            tell()
+
+    def is_still(self) -> bool:
+        """Whether this core can change nothing unless another does first."""
+        spinning = self.spinning_at == self.simulation.stores
+        if not (spinning or (self._ready and not self._ready())):
+            return False
+        return all(
+            (spinning and name is Pipe.MTE2) or (pipe.done <= self.env.now and not pipe.is_due)
+            for name, pipe in self.pipes.items()
+        )
 
     def resume_if_ready(self) -> None:
         if self._ready is not None and self._ready():
@@ -174,9 +217,10 @@ class Core:
         if self._body:
             self._body.throw()
 
-    def position(self) -> int | None:
-        """The site at which the scalar unit is held, if it is."""
-        return self._held_at.site if self._held_at else None
+    @property
+    def held_at(self) -> Instruction | None:
+        """The instruction at which the scalar unit is held, if it is."""
+        return self._held_at
 
     def standstill(self) -> Standstill:
         queues = {_S: [self._held_at] if self._held_at else []}

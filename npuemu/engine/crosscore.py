@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from simpy import Event
 
 from npuemu.errors import Fault
-from npuemu.isa.instruction import CoreKey, Signal
+from npuemu.isa.instruction import CoreKey, Route, Signal
 
 if TYPE_CHECKING:
     from npuemu.engine.core import Core
@@ -19,7 +19,7 @@ class Crossbar:
 
     def __init__(self, simulation: "Simulation") -> None:
         self._simulation = simulation
-        self._gathering: defaultdict[Hashable, defaultdict[CoreKey, deque[Signal]]] = defaultdict(
+        self._gathering: defaultdict[Route, defaultdict[CoreKey, deque[Signal]]] = defaultdict(
             lambda: defaultdict(deque)
         )
         self.counters: defaultdict[tuple[CoreKey, Hashable], deque[tuple[Signal, ...]]] = defaultdict(deque)
@@ -27,12 +27,18 @@ class Crossbar:
     def send(self, core: "Core", signal: Signal) -> None:
         core.at(signal.end + self._simulation.chip.cross_core_cycles, self._arrive, (core, signal))
 
-    def arrived(self, signal_route: Hashable) -> dict[CoreKey, Signal]:
-        """The senders that wait for others to join them on a route."""
-        return {key: queue[0] for key, queue in self._gathering[signal_route].items() if queue}
+    def gathered(self) -> dict[Route, dict[CoreKey, Signal]]:
+        """On each route, the senders that wait for others to join them."""
+        return {
+            route: {key: queue[0] for key, queue in senders.items() if queue}
+            for route, senders in self._gathering.items()
+        }
 
-    def routes(self) -> list[Hashable]:
-        return list(self._gathering)
+    def unconsumed(self) -> dict[CoreKey, list[Signal]]:
+        left: dict[CoreKey, list[Signal]] = {}
+        for (key, _), units in self.counters.items():
+            left.setdefault(key, []).extend(unit[0] for unit in units)
+        return left
 
     def _arrive(self, event: Event) -> None:
         assert event.value is not None
@@ -50,8 +56,8 @@ class Crossbar:
             counter.append(unit)
             receiver = self._simulation.cores.get(key)
             if route.limit and len(counter) > route.limit:
-                self._simulation.culprit = sender.run, signal.site
-                where = receiver.position() if receiver else None
+                self._simulation.culprit = sender.scene, signal.site, signal.passes
+                where = receiver.held_at.site if receiver and receiver.held_at else None
                 raise Fault(
                     "counter-overflow",
                     f"signal {route.limit + 1} reaches {route.counter} before any was consumed, "

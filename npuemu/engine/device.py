@@ -1,23 +1,26 @@
 """An emulated chip with its settings, on which kernels are launched."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from npuemu.checks.findings import Check
 from npuemu.chips import DEFAULT_CHIP, Chip, load_chip, with_figures
 from npuemu.engine.host import AddressSpace
 from npuemu.engine.launch import KernelError, Launch
-from npuemu.engine.simulation import Kernel, Simulation
+from npuemu.engine.simulation import Kernel, Settings, Simulation
 from npuemu.engine.values import Computed, Followed, Skipped, ValueNeeded, private_copies
 from npuemu.errors import UnsupportedError, UsageError
+from npuemu.isa.hardware import CoreKind
 from npuemu.isa.memory import GlobalMemory
 from npuemu.timing.l2 import L2
 
 MAX_BLOCKS = 65535
+MAX_STEPS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,15 @@ class Overrides:
     check: Check | None = None
     l2: Literal["cold", "keep"] | None = None
     on_launch: Callable[[Launch], None] | None = None
+    max_steps: int | None = None
 
 
 class Device:
     """A chip to launch kernels on, made current by `with`.
 
     `timing_only` leaves the arrays untouched. `check` is "off" (fatal findings only), "default" or "strict"
-    (warnings are errors). `l2` is "cold" (emptied before each launch) or "keep".
+    (warnings are errors). `l2` is "cold" (emptied before each launch) or "keep". `max_steps` bounds the passes and
+    instructions of a launch's `while` loops.
     """
 
     def __init__(
@@ -45,6 +50,8 @@ class Device:
         timing_only: bool = False,
         check: Check = "default",
         l2: Literal["cold", "keep"] = "cold",
+        *,
+        max_steps: int = MAX_STEPS,
     ) -> None:
         for name, value, allowed in (
             ("timing_only", timing_only, (False, True)),
@@ -53,14 +60,18 @@ class Device:
         ):
             if value not in allowed:
                 raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+        if not isinstance(max_steps, int) or max_steps < 1:
+            raise UsageError(f"max_steps must be a positive integer, not {max_steps!r}")
         forced = _ambient.overrides
         self.chip = with_figures(forced.chip or load_chip(chip), forced.figures, "set for this run")
         self.timing_only = bool(forced.timing_only or timing_only)
         self.check = forced.check or check
         self.l2 = forced.l2 or l2
+        self.max_steps = forced.max_steps or max_steps
         self.launches: list[Launch] = []
         self._on_launch = forced.on_launch
         self._gm = AddressSpace()
+        self._left_behind: defaultdict[tuple[CoreKind, int], dict[str, Any]] = defaultdict(dict)
         self._cache = L2(self.chip.l2_mib * 2**20)
 
     def __enter__(self) -> Self:
@@ -81,11 +92,13 @@ class Device:
         if self.timing_only:
             simulation = self._time(kernel, arguments)
         else:
-            simulation = Simulation(kernel, self.chip, arguments, Computed(), self._cache, self.check)
+            simulation = Simulation(kernel, self._settings(), arguments, Computed(), self._cache)
             simulation.run()
 
         findings, trace = simulation.findings.collected(), simulation.recorder.trace()
-        launch = Launch(kernel.name, self.chip, kernel.blocks, self.timing_only, findings, trace)
+        launch = Launch(
+            kernel.name, self.chip, kernel.blocks, self.timing_only, findings, trace, simulation.findings.stopped
+        )
         if self is _ambient.default:
             self.launches.clear()
         self.launches.append(launch)
@@ -100,17 +113,17 @@ class Device:
     def _time(self, kernel: Kernel, arguments: Mapping[str, GlobalMemory]) -> Simulation:
         """Run without effects or, if the kernel turns out to need values, with effects on private copies."""
         cache, unknown = self._cache.copy(), self._gm.unknown.copy()
-        first = Simulation(kernel, self.chip, arguments, Skipped(self._gm.unknown), self._cache, self.check)
+        first = Simulation(kernel, self._settings(), arguments, Skipped(self._gm.unknown), self._cache)
         with suppress(ValueNeeded):
             first.run()
             return first
         self._cache = cache
         values = Followed(unknown, self._gm.unknown)
-        second = Simulation(kernel, self.chip, private_copies(arguments), values, cache, self.check)
+        second = Simulation(kernel, self._settings(), private_copies(arguments), values, cache)
         second.findings.report(
             "note",
             "values-needed",
-            "control or an address depends on computed data, so this timing-only launch ran again with values",
+            "control, an address or a check depends on computed data, so this timing-only launch ran again with values",
             "none is needed: the arrays are untouched and the time is that of a full run",
             [(first.culprit[1], "")] if first.culprit else [],
         )
@@ -124,6 +137,9 @@ class Device:
                 )
             )
         return second
+
+    def _settings(self) -> Settings:
+        return Settings(self.chip, self.check, self.max_steps, self._left_behind)
 
     def _admit(self, kernel: Kernel) -> None:
         chip = self.chip

@@ -33,6 +33,9 @@ ELEMENT_TYPES = [
 class Workspace(np.ndarray[Any, np.dtype[np.uint8]]):
     """Scratch GM: its bytes start unwritten, and it is never an output."""
 
+    known: Array
+    """The bits of each byte that kernels have written."""
+
 
 def workspace(nbytes: int) -> Array:
     """Scratch GM for a kernel, as a uint8 array; `.view(dtype)` gives it another element type."""
@@ -44,6 +47,7 @@ def workspace(nbytes: int) -> Array:
         raise UsageError(f"the size of a workspace is a whole number of bytes, not {nbytes!r}")
     scratch = Workspace((size,), np.uint8)
     scratch[...] = POISON
+    scratch.known = np.zeros(size, np.uint8)
     return scratch
 
 
@@ -114,4 +118,7 @@ class AddressSpace:
 
             placed[key] = start, weakref.ref(array.owner, forget)
         address = placed[key][0]
-        return GlobalMemory(name, array.data, address + array.offset, address)
+        memory = GlobalMemory(name, array.data, address + array.offset, address)
+        if isinstance(array.owner, Workspace) and hasattr(array.owner, "known"):
+            memory.known = array.owner.known[array.offset :][: memory.size]
+        return memory

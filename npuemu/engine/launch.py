@@ -20,6 +20,8 @@ class Launch:
     timing_only: bool
     findings: list[Finding]
     trace: Trace
+    stopped: bool = False
+    """Whether a fatal finding or an exception ended it early."""
 
     @cached_property
     def cycles(self) -> int:

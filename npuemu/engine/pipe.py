@@ -48,6 +48,11 @@ class PipeUnit:
         """When all started work is complete."""
         self.busy = 0.0
 
+    @property
+    def is_due(self) -> bool:
+        """Whether it has work that needs no flag to start."""
+        return bool(self.queue) and self.queue[0].kind is _WORK
+
     def advance(self) -> None:
         """Run queued instructions until there are none, or one has to wait."""
         queue, core = self.queue, self.core

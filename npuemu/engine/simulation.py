@@ -1,22 +1,27 @@
 """One run of a kernel over all its blocks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Generator, Mapping
+from functools import partial
 from types import TracebackType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import simpy
 
+from npuemu.checks.checker import Checker
 from npuemu.checks.deadlock import report_deadlock
 from npuemu.checks.findings import Check, Findings
+from npuemu.checks.scene import Scene, in_pass
+from npuemu.checks.stranded import Stranded, report_stranded
 from npuemu.chips import Chip
-from npuemu.engine.core import Core
+from npuemu.engine.core import Core, Place
 from npuemu.engine.crosscore import Crossbar
 from npuemu.engine.host import HostArray
 from npuemu.engine.values import Computed
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.hardware import CoreKind, Space
-from npuemu.isa.instruction import CoreKey, Instruction
+from npuemu.isa.instruction import Await, CoreKey, Instruction
 from npuemu.isa.memory import GlobalMemory, Memory
 from npuemu.timing.core import CoreCosts
 from npuemu.timing.gm import SharedMemory
@@ -41,6 +46,8 @@ class Kernel(Protocol):
     mix: Mix
     arrays: Mapping[str, HostArray]
     sites: Sites
+    definition: int
+    """The site of the kernel's first line."""
 
     def run_on(self, core: Core) -> None:
         """Run the body on one core. If it raises, `core.simulation.culprit` should say where it was."""
@@ -51,32 +58,43 @@ class Listener(Protocol):
         """A function to be told of each instruction of `run`, after every instruction that is ordered before it."""
 
 
+class Settings(NamedTuple):
+    """What a launch takes from its device."""
+
+    chip: Chip
+    check: Check
+    max_steps: int
+    left_behind: defaultdict[tuple[CoreKind, int], dict[str, Any]]
+
+
 class Simulation:
     def __init__(
-        self,
-        kernel: Kernel,
-        chip: Chip,
-        arguments: Mapping[str, GlobalMemory],
-        values: Computed,
-        l2: L2,
-        check: Check,
+        self, kernel: Kernel, settings: Settings, arguments: Mapping[str, GlobalMemory], values: Computed, l2: L2
     ) -> None:
         self.kernel = kernel
-        self.chip = chip
+        self.chip = chip = settings.chip
+        self.max_steps = settings.max_steps
         self.arguments = arguments
         self.values = values
         self.env = simpy.Environment()
         self.costs = CoreCosts(chip)
         self.shared = SharedMemory(chip, l2)
-        self.findings = Findings(kernel.sites, check)
+        self.crossbar = Crossbar(self)
+        self.findings = Findings(kernel.sites, settings.check)
         self.recorder = Recorder(kernel.sites, _capacities(chip))
         self.listeners: list[Listener] = [self.recorder]
-        self.culprit: tuple[CoreRun, int] | None = None
-        """The core and the site from which an exception came."""
-        self.exception: Exception | None = None
-        self.crossbar = Crossbar(self)
+        self.checker = None if settings.check == "off" else Checker(self.findings, values.require)
         self.cores: dict[CoreKey, Core] = {}
         """The cores of the blocks that are running."""
+        self.stores = 0
+        """Stores to GM issued so far."""
+        self.steps = 0
+        """Passes of `while` loops, and the instructions that they issued."""
+        self.culprit: tuple[Scene, int, tuple[int, ...]] | None = None
+        """The core, the site and the loop passes from which an exception came."""
+        self.exception: Exception | None = None
+        self._left_behind = settings.left_behind
+        self._scenes: dict[CoreKey, Scene] = {}
 
     def run(self) -> None:
         """Run to the end, a hang or an exception."""
@@ -88,8 +106,7 @@ class Simulation:
         try:
             with np.errstate(all="ignore"):
                 self.env.run()
-            for core in self._unfinished():
-                report_deadlock(self.findings, core.standstill())
+            self._report_hang()
         except Exception as error:
             self.fail(error)
         finally:
@@ -98,13 +115,50 @@ class Simulation:
                 core.close()
                 core.abandon()
             self.culprit = culprit
+        if self.checker:
+            self.checker.conclude(self.arguments, self.kernel.definition)
+
+    def effects(self, scene: Scene) -> Callable[[Instruction], None]:
+        """What applies the effects of one core's instructions."""
+        if self.checker and type(self.values) is Computed:
+            return partial(self.checker.unwritten.execute, scene)
+        return self.values.apply
+
+    def others_progress(self, core: Core) -> bool:
+        return not all(other is core or other.is_still() for other in self._unfinished())
+
+    def whereabouts(self, core: Core) -> tuple[tuple[int, str], ...]:
+        """Where the other cores have stopped, for the report of a hang."""
+        places: dict[tuple[int, str], list[str]] = {}
+        for key, scene in self._scenes.items():
+            held = self.cores[key].held_at if key in self.cores else None
+            if scene is not core.scene and (held or scene.exit_site >= 0):
+                place = (held.site, "waiting here") if held else (scene.exit_site, "left the kernel from here")
+                places.setdefault(place, []).append(scene.run.name)
+        return tuple(
+            (site, names[0] + (f" and {len(names) - 1} more" if names[1:] else "") + f": {state}")
+            for (site, state), names in places.items()
+        )
+
+    def _report_hang(self) -> None:
+        """A core that is stuck on its own flags explains any that wait for it."""
+        stuck = self._unfinished()
+        waiting = {core.key: core.held_at for core in stuck if isinstance(core.held_at, Await)}
+        alone = [core for core in stuck if any(pipe.queue for pipe in core.pipes.values()) or core.key not in waiting]
+        for core in alone:
+            report_deadlock(self.findings, core.standstill())
+        if waiting and not alone:
+            late = self.kernel.blocks - len({key.block for key in self._scenes})
+            chip = Stranded(waiting, self._scenes, self.crossbar.gathered(), self.crossbar.unconsumed(), late)
+            report_stranded(self.findings, chip)
 
     def fail(self, error: Exception) -> None:
         """Make a fatal finding of what stopped the launch. All but a Fault is kept, to be raised again."""
-        run, site = self.culprit or (None, -1)
+        scene, site, passes = self.culprit or (None, -1, ())
+        run, here = scene.run if scene else None, (site, in_pass(passes, ""))
         if isinstance(error, Fault):
             message = "\n".join([error.message, *error.details])
-            self.findings.report("fatal", error.code, message, error.fix, [(site, ""), *error.related], run)
+            self.findings.report("fatal", error.code, message, error.fix, [here, *error.related], run)
             return
         self.exception = error.with_traceback(_from_kernel(error.__traceback__))
         if isinstance(error, UsageError | UnsupportedError):
@@ -113,7 +167,7 @@ class Simulation:
                 error.args = (f"{self.kernel.sites[site].file}:{self.kernel.sites[site].line}: {message}",)
         else:
             code, message = "exception", f"{type(error).__name__}: {error}"
-        self.findings.report("fatal", code, message, "", [(site, "")], run)
+        self.findings.report("fatal", code, message, "", [here], run)
 
     def announcer(self, run: CoreRun) -> Callable[[Instruction], None]:
         told = [listener.watch(run) for listener in self.listeners]
@@ -131,15 +185,17 @@ class Simulation:
         mix, chip = self.kernel.mix, self.chip
         group = [(CoreKind.CUBE, place, 0)] * mix.cube
         group += [(CoreKind.VECTOR, place * mix.vector + sub, sub) for sub in range(mix.vector)]
-        memories = [{space: Memory(space, size) for space, size in _capacities(chip).items()} for _ in group]
+        sizes = _capacities(chip).items()
+        homes = [Place({s: Memory(s, size) for s, size in sizes}, self._left_behind[kind, i]) for kind, i, _ in group]
         free = 0.0
         for block in range(place, self.kernel.blocks, places):
             start = max(free, chip.cycles(chip.launch_ns + block * chip.dispatch_ns))
             cores = [
                 Core(self, CoreRun(kind, index, block, start), sub, own)
-                for (kind, index, sub), own in zip(group, memories, strict=True)
+                for (kind, index, sub), own in zip(group, homes, strict=True)
             ]
             self.cores.update((core.key, core) for core in cores)
+            self._scenes.update((core.key, core.scene) for core in cores)
             for core in cores:
                 yield core.finished
             free = max(self.cores.pop(core.key).run.end for core in cores)

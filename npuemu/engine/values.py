@@ -13,7 +13,7 @@ from npuemu.isa.span import Span, burst_starts
 
 
 class ValueNeeded(BaseException):
-    """Control or an address depends on a value that this run does not know. Kernels must not catch this."""
+    """Control, an address or a verdict depends on a value that this run does not know. Kernels must not catch this."""
 
 
 class Computed:
@@ -23,6 +23,11 @@ class Computed:
 
     def apply(self, instruction: Instruction) -> None:
         instruction.execute()
+
+    def require(self) -> None:
+        """Called when a check cannot reach its verdict without values."""
+        if not self.runs_effects:
+            raise ValueNeeded
 
 
 class Skipped(Computed):
@@ -54,9 +59,8 @@ class Followed(Computed):
         self._local: defaultdict[Memory, Ranges] = defaultdict(Ranges)
 
     def apply(self, instruction: Instruction) -> None:
-        unknown = instruction.has_unknown_operand or any(
-            self._of(span).overlaps(*_addresses(span)) for span in instruction.reads
-        )
+        inputs = instruction.reads + instruction.writes if instruction.atomic else instruction.reads
+        unknown = instruction.has_unknown_operand or any(self._of(span).overlaps(*_addresses(span)) for span in inputs)
         if not unknown:
             instruction.execute()
         for span in instruction.writes:
@@ -82,6 +86,7 @@ def private_copies(arguments: Mapping[str, GlobalMemory]) -> dict[str, GlobalMem
             data[...] = view.bytes
             data.flags.writeable = view.writable
             copies[view.name] = GlobalMemory(view.name, data, view.address, allocation)
+            copies[view.name].known = view.known
     return copies
 
 

@@ -1,10 +1,11 @@
 """What every instruction has, and the instructions that only synchronise."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from npuemu.isa.hardware import CoreKind, Pipe
+from npuemu.isa.memory import Array
 from npuemu.isa.span import Span
 
 
@@ -31,12 +32,29 @@ class Instruction:
     gm: Span | None = None
     """The GM side of an instruction that moves data to or from GM."""
     nbytes = 0
+    atomic: str | None = None
+    """How a store combines with what GM holds: "add", "max" or "min"."""
+    ordered_by_hardware = False
+    """Whether it needs no barrier against another such instruction of its pipe."""
+    reduces = False
+    loose: Span | None = None
+    """A footprint that is only a bound, because the bytes depend on data. `reached` gives the real ones."""
+    filler: tuple[Span, ...] = ()
+    """The parts of `writes` that hold no data."""
     flag: "Flag"
     """The flag of a set or a wait."""
 
     site: int
     has_unknown_operand = False
     """Whether a scalar operand stands in for a value that a timing-only launch did not compute."""
+    operand_origin = 0
+    """If a scalar operand was computed from unwritten bytes, the number of their origin."""
+    polls = False
+    """Whether it is a read by which a loop waits for another core."""
+    passes: tuple[int, ...] = ()
+    """Which pass of each enclosing loop issued it."""
+    landed = False
+    on_landing: tuple[Callable[[], None], ...] = ()
     issued: float
     stalled = 0.0
     start: float
@@ -50,6 +68,16 @@ class Instruction:
         """Apply the instruction's effect to memory."""
         raise NotImplementedError
 
+    def reached(self) -> Sequence[int] | Array:
+        """The addresses within `loose` that the effect touched; none if it has not run."""
+        return ()
+
+
+_BOTH_WAYS = "MTE2_V MTE3_V MTE2_MTE3 S_V S_MTE2 S_MTE3 MTE2_MTE1 MTE1_M MTE3_MTE1 MTE2_M M_FIX MTE2_FIX MTE1_FIX"
+EVENTS = {(Pipe.FIX, Pipe.S), (Pipe.M, Pipe.S), (Pipe.FIX, Pipe.MTE3)} | {
+    (Pipe[a], Pipe[b]) for pair in _BOTH_WAYS.split() for a, b in (pair.split("_"), pair.split("_")[::-1])
+}
+"""The pairs of a source and a target pipe that a kernel can join by a flag."""
 
 FLAG_IDS = 8
 AUTO_SYNC_ID, LIBRARY_ID, UNIT_FLAG_ID = range(FLAG_IDS, FLAG_IDS + 3)

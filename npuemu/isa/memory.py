@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuemu.isa.dtypes import DataType
-from npuemu.isa.hardware import ALIGNMENT, CoreKind, Space
+from npuemu.isa.hardware import ALIGNMENT, CoreKind, Pipe, Space
 
 Array: TypeAlias = NDArray[Any]
 
@@ -29,6 +29,8 @@ class Memory:
         self.address = 0
         self.writable = True
         self.allocation: Hashable = self
+        self.known: Array | None = None
+        """For a workspace, the bits of each byte that kernels have written."""
 
     @cached_property
     def bytes(self) -> Array:
@@ -61,3 +63,8 @@ class Tensor:
         self.address = address
         self.dtype = dtype
         self.limit = limit
+
+    def advice(self, earlier: Pipe, later: Pipe) -> str | None:
+        """How the queue that the tensor came from would have ordered two pipes, if it would."""
+        slot = getattr(self, "slot", None)
+        return slot.advice(earlier, later) if slot else None

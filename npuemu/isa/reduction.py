@@ -49,6 +49,8 @@ def _extreme(greatest: bool, layout: tuple[str, ...], groups: Array, active: Arr
 
 
 class _Reducing(Vector):
+    reduces = True
+
     def __init__(self, name: str, rule: Rule, lanes: Lanes, src: Tensor, strides: Strides | None) -> None:
         self.name = name
         self.rule = rule

@@ -7,11 +7,40 @@ from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import Tensor
 from npuemu.isa.span import Span
 
+CACHE_LINE = 64
 
-class ScalarAccess(Instruction):
-    """A load or store of one element."""
+
+class ScalarWork(Instruction):
+    """Work that the scalar unit does itself, at its own clock."""
 
     pipe = Pipe.S
+
+    def execute(self) -> None:
+        """Scalar stores are written through here, so managing the cache changes no value."""
+
+
+class CacheFlush(ScalarWork):
+    """Writes back and drops the line at a device address, or the whole data cache."""
+
+    name = "data_cache_clean_and_invalid"
+
+    def __init__(self, address: int | None) -> None:
+        self.address = address
+
+
+class CachePreload(ScalarWork):
+    name = "data_cache_preload"
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+
+
+class MemoryBarrier(ScalarWork):
+    name = "data_sync_barrier"
+
+
+class ScalarAccess(ScalarWork):
+    """A load or store of one element."""
 
     def __init__(self, tensor: Tensor, index: int) -> None:
         self.dtype = tensor.dtype.numpy
@@ -25,6 +54,8 @@ class ScalarLoad(ScalarAccess):
     name = "get_value"
     value: float | None = None
     """What was loaded. It stays None where a timing-only launch does not know it."""
+    origin = 0
+    """If it loaded unwritten bytes, the number of their origin."""
 
     def __init__(self, tensor: Tensor, index: int) -> None:
         super().__init__(tensor, index)

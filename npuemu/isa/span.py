@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from npuemu.isa.hardware import BLOCK
-from npuemu.isa.memory import POISON, Array, Tensor
+from npuemu.isa.memory import POISON, Array, Memory, Tensor
 
 Dims: TypeAlias = tuple[tuple[int, int], ...]
 """Pairs of a count and a start-to-start stride in bytes, outermost first."""
@@ -48,6 +48,13 @@ class Span:
     @property
     def spans(self) -> tuple["Span", ...]:
         return (self,)
+
+    def within(self, memory: Memory) -> "Span":
+        """The same bytes of another memory."""
+        twin = object.__new__(Span)
+        twin.tensor, twin.memory, twin.start, twin.end = self.tensor, memory, self.start, self.end
+        twin.length, twin.dims = self.length, self.dims
+        return twin
 
     def blocks(self) -> int:
         """A bit for each 32-byte block of an on-chip memory that the span touches."""

@@ -34,9 +34,8 @@ class Transfer(Instruction):
 
     rows = 0
     """Rows that are handled one at a time, for their cost."""
-    atomic: str | None = None
-    """How a store combines with what GM holds, in `atomic_type`: "add", "max" or "min". GM is not in `reads`."""
     atomic_type: DataType = float32
+    """The type in which an atomic store combines. GM is not in its `reads`."""
 
     def __init__(self, name: str, target: Span, source: Span) -> None:
         self.name = name
@@ -105,6 +104,10 @@ class PaddedLoad(Transfer):
         self.left = left
         self.is_padded = bool(left or right)
         self.value = value
+        if not self.is_padded or value is None:
+            parts = (0, left), (left + self.burst, self.padded - left - self.burst)
+            rows = ((bursts, self.padded + gap),)
+            self.filler = tuple(Span(dst, length, rows, offset) for offset, length in parts if length)
 
     def arrange(self, data: Array) -> Array:
         if self.padded == self.burst:

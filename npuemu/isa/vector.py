@@ -147,6 +147,8 @@ class Gather(Vector):
         self.target = lanes.of(dst, strides)
         self.offsets = lanes.of(offsets)
         self.source = Span(src, max(src.limit - src.address - base, size), (), base)
+        self.loose = self.source
+        self._places = np.zeros(0, np.int64)
         self.reads = (self.source, *self.offsets.spans)
         self.writes = self.target.spans
         self.nbytes = lanes.elements * size
@@ -168,3 +170,7 @@ class Gather(Vector):
                 "offsets count bytes, not elements, and must have been written before the gather runs",
             )
         self.target.write(memory.bytes.view(self.dtype)[places // size], self.dtype)
+        self._places = places
+
+    def reached(self) -> Array:
+        return (self._places[:, None] + np.arange(self.element_size)).ravel()

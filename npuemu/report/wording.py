@@ -14,7 +14,6 @@ _ROLES = {
     Pipe.FIX: "result out",
     Pipe.MTE3: "store",
 }
-_ALWAYS_FATAL = {"deadlock", "exception", "unsupported", "usage"}
 
 
 def pipe_label(pipe: Pipe) -> str:
@@ -46,8 +45,8 @@ def caveats(launch: Launch) -> list[str]:
     lines = []
     if launch.errors:
         codes = dict.fromkeys(error.code for error in launch.errors)
-        stopped = "stopped early" if codes.keys() & _ALWAYS_FATAL else "if that was fatal, it stopped early"
-        lines.append(f"failed ({', '.join(codes)}): {stopped}, and the figures cover only what ran")
+        outcome = "stopped early, and the figures cover only what ran" if launch.stopped else "the values may be wrong"
+        lines.append(f"failed ({', '.join(codes)}): {outcome}")
     if launch.timing_only:
         lines.append("timing only: no values were computed, and the arrays are untouched")
     return lines

@@ -1,9 +1,7 @@
 """The cost of the scalar unit's own loads and stores."""
 
 from npuemu.chips import Chip
-from npuemu.isa.scalar import ScalarAccess
-
-CACHE_LINE = 64
+from npuemu.isa.scalar import CACHE_LINE, CacheFlush, CachePreload, ScalarAccess, ScalarWork
 
 
 class ScalarCosts:
@@ -13,13 +11,25 @@ class ScalarCosts:
         self._chip = chip
         self._lines: dict[int, bool] = {}
 
-    def of(self, access: ScalarAccess) -> float:
-        chip, lines = self._chip, self._lines
-        if access.gm is None:
+    def of(self, work: ScalarWork) -> float:
+        chip = self._chip
+        if work.gm is not None:
+            hit = self._fetch(work.gm.memory.address + work.gm.start)
+            return chip.cycles(chip.scalar_hit_ns if hit else chip.scalar_miss_ns)
+        if isinstance(work, ScalarAccess):
             return chip.scalar_ub_cycles
-        line = (access.gm.memory.address + access.gm.start) // CACHE_LINE
+        if isinstance(work, CachePreload):
+            self._fetch(work.address)
+        elif isinstance(work, CacheFlush):
+            for line in list(self._lines) if work.address is None else [work.address // CACHE_LINE]:
+                self._lines.pop(line, None)
+        return 0.0
+
+    def _fetch(self, address: int) -> bool:
+        """Bring a line in, and say whether it was there."""
+        lines, line = self._lines, address // CACHE_LINE
         hit = lines.pop(line, False)
         lines[line] = True
-        if len(lines) * CACHE_LINE > chip.scalar_cache_bytes:
+        if len(lines) * CACHE_LINE > self._chip.scalar_cache_bytes:
             del lines[next(iter(lines))]
-        return chip.cycles(chip.scalar_hit_ns if hit else chip.scalar_miss_ns)
+        return hit

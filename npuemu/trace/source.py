@@ -30,6 +30,11 @@ class Site(NamedTuple):
             node = node.value
         return ast.unparse(node) if node else None
 
+    def names(self) -> set[str]:
+        """The variables that the call mentions."""
+        call = _calls(self.file).get(self.end, (None, None))[0]
+        return {node.id for node in ast.walk(call) if isinstance(node, ast.Name)} if call else set()
+
     def target(self) -> str | None:
         """The name to which the call's result is assigned."""
         return _calls(self.file).get(self.end, (None, None))[1]

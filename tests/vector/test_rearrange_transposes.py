@@ -84,6 +84,23 @@ def test_5hd_agrees_with_the_model(form, seed):
     assert_same(run(body, image), model.trans_data_to_5hd(image, np.dtype(dtype).itemsize, targets, sources, *fields))
 
 
+@pytest.mark.parametrize("dtype", [U8, H, F])
+@pytest.mark.parametrize("in_tables", [False, True])
+def test_addresses_have_the_type_of_the_tensors_that_gave_them(in_tables, dtype):
+    def body():
+        sides = [[tensor.get_phy_addr() for tensor in blocks(start, dtype)] for start in (DST, SRC)]
+        if in_tables:
+            for i, address in enumerate(sides[0] + sides[1]):
+                at(TMP, np.uint64).set_value(i, address)
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+            sides = at(TMP, np.uint64), at(TMP + 128, np.uint64)
+        asc.trans_data_to_5hd(*sides, asc.TransDataTo5HDParams())
+
+    places = [range(start, start + 512, 32) for start in (DST, SRC)]
+    expected = model.trans_data_to_5hd(noise(), np.dtype(dtype).itemsize, *places, False, False, 1, 0, 0)
+    assert_same(run(body, noise())[:TMP], expected[:TMP])
+
+
 def test_the_vendors_high_halves():
     image = put(np.zeros_like(noise()), SRC, np.tile(np.arange(128, dtype=U8), 4))
     after = run(

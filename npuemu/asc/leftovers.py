@@ -1,0 +1,63 @@
+"""What a kernel leaves behind on its core, and what it assumes that the last one left."""
+
+from npuemu.asc.program import Program
+from npuemu.asc.registers import FULL_MASK
+
+_RESTORE_MASK = "call set_mask_norm() and reset_mask() before the kernel ends"
+
+
+def report_leftovers(program: Program) -> None:
+    _report_flags(program)
+    registers, sites = program.registers, program.kernel.sites
+    if registers.atomic:
+        stores = registers.atomic_stores.items()
+        program.warn(
+            "atomics-left-on",
+            f"atomic {registers.atomic} is still on when the kernel ends: every store since it was set has combined "
+            "with GM instead of overwriting it",
+            "call set_atomic_none() after the last store that should be atomic",
+            [
+                (registers.atomic_site, "switched on here"),
+                *((site, f"this store to `{name}` was an atomic {registers.atomic}") for site, name in stores),
+            ],
+        )
+    left = program.core.left_behind
+    if registers.mask_site >= 0 or registers.is_reset:
+        left.pop("mask", None)
+    if registers.counter_mode:
+        left["mask"] = program.kernel.name, "it in counter mode", sites[registers.mode_site]
+        program.warn(
+            "mask-left-set",
+            f"the mask register is left in counter mode, with the value {registers.mask & 2**32 - 1}; "
+            "the default, on which the next kernel may rely, is normal mode with every bit set",
+            _RESTORE_MASK,
+            [(registers.mode_site, "counter mode is set here")],
+        )
+    elif registers.mask != FULL_MASK and registers.mask_site >= 0:
+        left["mask"] = program.kernel.name, f"{registers.mask:#x} there", sites[registers.mask_site]
+
+
+def report_inherited_mask(program: Program) -> None:
+    """The running call takes the mask as it is, and this kernel has neither set nor reset it."""
+    if left := program.core.left_behind.get("mask"):
+        kernel, state, site = left
+        program.warn(
+            "mask-left-set",
+            f"this call uses the mask register without setting it, and `{kernel}` left {state}; "
+            "npuemu goes on with the default, normal mode with every bit set",
+            f"start this kernel with TPipe() or init_soc_state(), or in `{kernel}` {_RESTORE_MASK}",
+            [(program.site(), ""), (program.kernel.sites.number(site), "left from here")],
+        )
+
+
+def _report_flags(program: Program) -> None:
+    if any(count < 0 for count, _ in program.unmatched.values()):
+        return  # the core is about to hang, and the report of that covers these
+    for flag, (count, site) in program.unmatched.items():
+        if count and site not in program.leaked_at:
+            program.warn(
+                "flag-left-set",
+                f"{flag} is still set when the kernel ends, and can release a wait of the next kernel early",
+                "wait for it before the kernel ends, or remove the set",
+                [(site, "")],
+            )

@@ -1,0 +1,49 @@
+"""The checks that listen to a launch, and the order in which they have their say."""
+
+from collections.abc import Callable, Mapping
+
+from npuemu.checks.findings import Findings
+from npuemu.checks.order import Order, Signals
+from npuemu.checks.race_reports import RaceReports
+from npuemu.checks.races import Races
+from npuemu.checks.scalar_cache import ScalarCaches
+from npuemu.checks.scene import Scene
+from npuemu.checks.unwritten import Unwritten
+from npuemu.checks.waste import Waste
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.memory import GlobalMemory
+
+_EXPLAIN_UNWRITTEN = {"race", "rounded-down", "overrun", "wrong-core", "use-after-free", "overlap"}
+"""After one of these, unwritten bytes are most likely its consequence."""
+
+
+class Checker:
+    def __init__(self, findings: Findings, need_values: Callable[[], None]) -> None:
+        self._findings = findings
+        self._signals = Signals()
+        self._race_reports = RaceReports(findings, need_values)
+        self._races = Races(self._race_reports)
+        self._waste = Waste(findings)
+        self._inspections = (self._races.inspect, ScalarCaches(findings).inspect, self._waste.inspect)
+        self._orders: dict[Scene, Order] = {}
+        self.unwritten = Unwritten(findings)
+
+    def watch(self, scene: Scene) -> Callable[[Instruction], None]:
+        """A function to be told of each instruction of a core as it is issued."""
+        order = self._orders[scene] = Order(scene, self._inspections, self._signals)
+        return order.issued
+
+    def core_ended(self, scene: Scene) -> None:
+        order = self._orders.pop(scene)
+        self._races.core_ended(order)
+        self._waste.core_ended(order)
+        self.unwritten.core_ended(scene)
+
+    def conclude(self, arguments: Mapping[str, GlobalMemory], definition: int) -> None:
+        """Report what had to wait for the end. A finding that follows from another is left out."""
+        findings = self._findings
+        self._race_reports.report()
+        if not findings.codes() & _EXPLAIN_UNWRITTEN:
+            self.unwritten.report()
+        if not findings.codes() - {"portability", "values-needed"}:
+            self._waste.report(arguments, self._races.stores, definition)

@@ -1,0 +1,114 @@
+"""How a race is put to the user: both accesses, what they share, and what to add where."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from npuemu.checks.accesses import Access
+from npuemu.checks.findings import Marks
+from npuemu.checks.overlap import shared
+from npuemu.checks.scene import in_pass, where
+from npuemu.isa.hardware import CoreKind, Pipe
+from npuemu.isa.instruction import EVENTS
+from npuemu.trace.source import Sites
+
+
+class Circumstances(NamedTuple):
+    """What can only be found out while the racing line is running."""
+
+    name: str
+    advice: str | None
+    remarks: list[tuple[int, str]]
+
+
+def circumstances(first: Access, later: Access) -> Circumstances:
+    pipes = first.work.pipe, later.work.pipe
+    if first.order is not later.order:
+        waits = [(access, access.order.last_await) for access in (first, later)]
+        remarks = [(wait.site, f"the last wait of {_core(by)} for another core") for by, wait in waits if wait]
+        return Circumstances(later.order.scene.owner(later.span), None, remarks)
+    remarks = [
+        (barrier.site, f"this barrier orders only the work of {pipe.name}")
+        for pipe, barrier in later.order.last_barrier.items()
+        if first.issued < barrier.issued < later.issued and pipe in pipes and "auto-sync" not in barrier.name
+    ]
+    return Circumstances(_name(later), later.span.tensor.advice(*pipes), remarks)
+
+
+def describe(
+    earlier: Sequence[Access], later: Access, setting: Circumstances, sites: Sites, equal_bytes: bool
+) -> tuple[str, str, Marks]:
+    """The message, the fix and the marks."""
+    first, scene = earlier[0], later.order.scene
+    one_core, pipes = first.order is later.order, (first.work.pipe, later.work.pipe)
+    a, b = (f"`{access.work.name}`" + ("" if one_core else f" on {_core(access)}") for access in (first, later))
+    if first.writes and later.writes:
+        headline = f"{a} and {b} write {setting.name} in no fixed order (write after write)"
+    elif later.writes:
+        headline = f"{b} may overwrite {setting.name} before {a} has read it (write after read)"
+    else:
+        headline = f"{b} may read {setting.name} before {a} has written it (read after write)"
+    common = shared(later.span, first.span)
+    lines = [
+        headline + (", though with equal bytes this time" if equal_bytes else ""),
+        f"they share {where(later.span, int(common[0, 0]), int(common[-1, 1]))}",
+    ]
+    if one_core and pipes[0] is pipes[1]:
+        lines.append(f"{pipes[0].name} starts its instructions in order, but need not finish them in order")
+    if one_core and scene.run.kind is CoreKind.VECTOR and not scene.auto_sync:
+        lines.append("this launch has auto_sync=False")
+    elif one_core:
+        lines.append("the compiler's auto-sync does not order these pipes")
+    elif not setting.remarks:
+        lines.append("neither core has synchronised with another so far")
+    listed = {access.work.site: access for access in sorted(earlier, key=lambda access: access.issued)}
+    marks = [(access.work.site, _deed(access)) for access in [*listed.values(), later]]
+    if not one_core:
+        return "\n".join(lines), _mend_between_cores(first, later), marks + setting.remarks
+    fix = _mend(max(earlier, key=lambda access: access.issued), later, sites)
+    return "\n".join(lines), f"{setting.advice}; or, {fix}" if setting.advice else fix, marks + setting.remarks
+
+
+def _mend(first: Access, later: Access, sites: Sites) -> str:
+    source, target = first.work.pipe, later.work.pipe
+    if source is target:
+        action = f"pipe_barrier(PipeID.PIPE_{source.name})"
+    elif (source, target) in EVENTS:
+        action = f"set_flag and wait_flag with HardEvent.{source.name}_{target.name}"
+    else:
+        action = f"pipe_barrier(PipeID.PIPE_ALL), since no event leads from {source.name} to {target.name}"
+    a, b = sites[first.work.site], sites[later.work.site]
+    lines = [f"line {at.line}" if a.file == b.file else f"{os.path.basename(at.file)}:{at.line}" for at in (a, b)]
+    wraps = first.work.passes != later.work.passes and a.file == b.file and a.line >= b.line
+    return f"between {lines[0]} and {lines[1]}{' of a later pass' if wraps else ''}, {action}"
+
+
+def _mend_between_cores(first: Access, later: Access) -> str:
+    if first.writes and later.writes:
+        return "give each core bytes of its own, with data_copy_pad for a tail; or use atomics, or sync_all between"
+    return f"between these lines, sync_all, or a cross-core flag set from PIPE_{_signalling(first).name}"
+
+
+def _signalling(access: Access) -> Pipe:
+    return Pipe.MTE3 if access.work.pipe is Pipe.S else access.work.pipe
+
+
+def _name(access: Access) -> str:
+    scene, span = access.order.scene, access.span
+    variable, owner = scene.variable(span), scene.owner(span)
+    buffer = None if span.memory.is_global else scene.buffer_at(span.memory.space, span.start)
+    if buffer and buffer.copies > 1:
+        owner = f"buffer {(span.start - buffer.address) // buffer.size} of {owner}"
+        return f"`{variable}` ({owner})" if variable else owner
+    return f"`{variable}`" if variable else owner
+
+
+def _core(access: Access) -> str:
+    run = access.order.scene.run
+    return run.name if run.block <= run.core else f"{run.name} (block {run.block})"
+
+
+def _deed(access: Access) -> str:
+    span, work = access.span, access.work
+    verb = "reads" if not access.writes else f"stores with atomic {work.atomic} to" if work.atomic else "writes"
+    return f"{work.pipe.name} {verb} {where(span, span.start, span.end)}{in_pass(work.passes)}"

@@ -1,0 +1,124 @@
+"""The scalar unit's data cache, which is coherent with neither the copy pipes nor other cores.
+
+Here scalar stores reach GM at once. These findings are the cases in which a chip could give other values.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from npuemu.checks.findings import Findings
+from npuemu.checks.order import Clock, Order
+from npuemu.checks.overlap import address, meet
+from npuemu.checks.scene import where
+from npuemu.isa.hardware import Pipe
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.scalar import CACHE_LINE, CacheFlush
+from npuemu.isa.span import Span
+
+_FLUSH = "data_cache_clean_and_invalid"
+
+
+@dataclass
+class _Copy:
+    """One core's copy of one line."""
+
+    dirty: list[Instruction] = field(default_factory=list)
+    outdated_by: list[tuple[Instruction, Span]] = field(default_factory=list)
+
+
+class ScalarCaches:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._lines: dict[Hashable, dict[int, dict[Order, _Copy]]] = {}
+        """For each array that a scalar unit has touched, the copies of each line."""
+        self._held: defaultdict[Order, dict[int, dict[Order, _Copy]]] = defaultdict(dict)
+        self._writers: defaultdict[int, dict[Order, tuple[Instruction, float]]] = defaultdict(dict)
+        """For each line, each core's last store to it, and when that was flushed."""
+
+    def inspect(self, order: Order, work: Instruction, clock: Clock) -> None:
+        if (span := work.gm) is None:
+            if type(work) is CacheFlush:
+                self._flush(order, work)
+            return
+        scalar, array = work.pipe is Pipe.S, span.memory.allocation
+        if not (scalar or array in self._lines):
+            return
+        lines, writes = self._lines.setdefault(array, {}), span in work.writes
+        touched = range(address(span) // CACHE_LINE, (span.memory.address + span.end - 1) // CACHE_LINE + 1)
+        for line in touched if len(touched) < len(lines) else [line for line in lines if line in touched]:
+            for holder, copy in lines.get(line, {}).items():
+                if scalar and holder is order:
+                    continue
+                if writes:
+                    copy.outdated_by = [*copy.outdated_by[-CACHE_LINE:], (work, span)]
+                elif copy.dirty and (store := next((s for s in copy.dirty if meet(s.writes[0], span)), None)):
+                    self._unflushed(order, store, work)
+        if scalar:
+            copies = self._held[order][touched[0]] = lines.setdefault(touched[0], {})
+            copy = copies.setdefault(order, _Copy())
+            if writes:
+                self._store(order, work, clock, copy, touched[0])
+            elif writer := next((writer for writer, written in copy.outdated_by if meet(written, span)), None):
+                self._stale(order, writer, work)
+
+    def _store(self, order: Order, store: Instruction, clock: Clock, copy: _Copy, line: int) -> None:
+        span = store.writes[0]
+        copy.dirty = [*copy.dirty[-CACHE_LINE:], store]
+        copy.outdated_by = [entry for entry in copy.outdated_by if not meet(entry[1], span)]
+        for other, (theirs, flushed) in self._writers[line].items():
+            if other is order or flushed <= order.horizon(clock, other, Pipe.S) or meet(theirs.writes[0], span):
+                continue
+            start = line * CACHE_LINE - span.memory.address
+            for sharer in (other, order):
+                self._findings.report(
+                    "warning",
+                    "shared-cache-line",
+                    f"several cores store by `set_value` into one {CACHE_LINE}-byte cache line, "
+                    f"{where(span, max(start, 0), min(start + CACHE_LINE, span.memory.size))}\n"
+                    "the bytes differ, but each core writes its whole line back, so updates can be lost",
+                    f"put each core's values {CACHE_LINE} bytes apart, or store them from UB with data_copy_pad",
+                    [(site, "") for site in dict.fromkeys((theirs.site, store.site))],
+                    sharer.scene.run,
+                    key=span.memory.allocation,
+                    count=int(sharer is order),
+                )
+            break
+        self._writers[line][order] = store, math.inf
+
+    def _flush(self, order: Order, flush: CacheFlush) -> None:
+        held = self._held[order]
+        for line in list(held) if flush.address is None else held.keys() & {flush.address // CACHE_LINE}:
+            copy = held[line][order]
+            copy.dirty = [store for store in copy.dirty if address(store.writes[0]) < (flush.address or 0)]
+            copy.outdated_by = []
+            if not copy.dirty:
+                del held.pop(line)[order]
+                if order in self._writers[line]:
+                    store, flushed = self._writers[line][order]
+                    self._writers[line][order] = store, min(flushed, flush.issued)
+
+    def _stale(self, order: Order, writer: Instruction, load: Instruction) -> None:
+        span = load.reads[0]
+        self._findings.report(
+            "warning",
+            "stale-cache",
+            f"`get_value` may read a stale copy of {where(span, span.start, span.end)}: "
+            "its line was cached before the store",
+            f"call {_FLUSH} on it before reading it again",
+            [(writer.site, f"{writer.pipe.name} writes it"), (load.site, "S reads it from its cache")],
+            order.scene.run,
+        )
+
+    def _unflushed(self, order: Order, store: Instruction, read: Instruction) -> None:
+        span = store.writes[0]
+        self._findings.report(
+            "warning",
+            "unflushed",
+            f"`{read.name}` reads {where(span, span.start, span.end)}, "
+            "which `set_value` may have left in its core's data cache",
+            f"call {_FLUSH} on it after the store",
+            [(store.site, "S writes it to its cache"), (read.site, f"{read.pipe.name} reads it from GM")],
+            order.scene.run,
+        )
