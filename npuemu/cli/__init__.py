@@ -5,15 +5,16 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from npuemu import __version__
-from npuemu.cli import chips, op, run
 from npuemu.cli.status import Status
 from npuemu.errors import UsageError
 
-COMMANDS = (run, op, chips)
-"""Each has a `register`, which adds its parser with an `execute` among the defaults."""
+COMMANDS = ("run", "op", "chips", "explain", "validate", "calibrate")
+"""Each module has a `register`, which adds its parser with an `execute` among the defaults."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,10 +48,11 @@ def _execute(argv: list[str]) -> int:
     parser.add_argument("--version", action="version", version=f"npuemu {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for command in COMMANDS:
-        command.register(commands)
+        if find_spec(f"{__name__}.{command}"):
+            import_module(f"{__name__}.{command}").register(commands)
 
     args = argparse.Namespace(script_arguments=[])
-    if argv[:1] == ["run"] and "--" in argv:  # argparse would drop any further `--` from the script's arguments
+    if argv[:1] in (["run"], ["calibrate"]) and "--" in argv:  # argparse would drop the script's own `--`
         argv, args.script_arguments = argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     try:
         args, unknown = parser.parse_known_args(argv, args)

@@ -104,7 +104,7 @@ def test_a_warning_fails_only_when_strict(cli, script):
         ("fill[1](z[::2], 8)", "error[usage]: ", "s.py:21  fill[1](z[::2], 8)"),
         ("npuemu.Device('Pentium')", "error[usage]: unknown chip", "s.py:21  npuemu.Device"),
         ("@asc.jit\ndef k():\n    asc.set_flag(5, 0)\nk[1]()", "error[usage]: ", "s.py:23  asc.set_flag(5, 0)"),
-        ("fill[1](z, 64, insert_sync=True)", "error[unsupported]: ", "s.py:21  fill"),
+        ("@asc.jit\ndef k():\n    asc.inline('')\nk[1]()", "error[unsupported]: ", "s.py:23  asc.inline"),
     ],
 )
 def test_a_refusal_is_one_message_with_the_users_line(cli, script, code, start, line):

@@ -1,0 +1,1 @@
+"""Measured cases, and fitting chips to measurements."""
