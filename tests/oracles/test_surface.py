@@ -37,8 +37,10 @@ def run_with_pyasc(*arguments, text=""):
 @pytest.fixture(scope="module")
 def pyasc():
     described = json.loads(run_with_pyasc(TOOL, text=" ".join(NAMES)))
-    assert described["asc.TBuf"]["forms"] == [[["pos", None]]]
-    described["asc.TBuf"]["forms"] = [[["pos", REQUIRED]]]  # pyasc refuses its own default
+    for name in ("asc.TBuf", "asc.TBufPool"):  # pyasc refuses its own default position
+        (form,) = described[name]["forms"]
+        assert form[0] == ["pos", None]
+        form[0][1] = REQUIRED
     return described
 
 

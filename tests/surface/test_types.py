@@ -165,3 +165,8 @@ def test_the_fields_of_the_options_classes_are_the_options_of_jit():
     assert (len(ordered), len(bare)) == (3, 2)
     with pytest.raises(npuemu.UsageError, match="no option 'autosync'"):
         asc.jit(autosync=False)(body)
+
+
+def test_the_named_fixpipe_configs_choose_their_layouts():
+    assert asc.FixpipeConfig.cfg_row_major() == asc.FixpipeConfig(asc.CO2Layout.ROW_MAJOR)
+    assert asc.FixpipeConfig.cfg_nz() == asc.FixpipeConfig(asc.CO2Layout.NZ) != asc.FixpipeConfig.cfg_row_major()
