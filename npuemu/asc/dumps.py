@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from npuemu.asc.arguments import bound, field, operand, typed
-from npuemu.asc.console import NOT_COMPUTED, emit, take_turn
+from npuemu.asc.console import NOT_COMPUTED, emit
 from npuemu.asc.flags import send_barrier
 from npuemu.asc.program import Program, running
 from npuemu.asc.shapes import ShapeInfo
 from npuemu.errors import Fault
 from npuemu.files import atomic_write
 from npuemu.isa.hardware import BLOCK, Pipe, Space
-from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import Array, Tensor
+from npuemu.isa.scalar import ScalarWork
 from npuemu.isa.span import Span
 
 __all__ = ["dump_acc_chk_point", "dump_tensor"]
@@ -29,18 +29,18 @@ class _Dumped:
     nbytes: int = 0
 
 
-class _Look(Instruction):
+class _Look(ScalarWork):
     """Copies elements out. They stay None where a timing-only launch does not know them."""
 
-    pipe = Pipe.S
     elements: Array | None = None
 
     def __init__(self, name: str, span: Span) -> None:
         self.name = name
-        self.reads = (span,)
+        self.reads = (span,) if span.length else ()
+        self._span = span
 
     def execute(self) -> None:
-        self.elements = self.reads[0].read(self.reads[0].tensor.dtype.numpy).copy()
+        self.elements = self._span.read(self._span.tensor.dtype.numpy).copy()
 
 
 def dump_tensor(tensor: Tensor, desc: int, dump_size: int, shape_info: ShapeInfo | None = None) -> None:
@@ -115,8 +115,7 @@ def _look(program: Program, call: str, tensor: Tensor, first: int, count: int) -
     look = _Look(call, Span(tensor, count * size, (), first * size))
     program.admit(look)
     send_barrier(program, Pipe.S)
-    take_turn(program)
-    program.core.values.apply(look)
+    program.core.issue(look)
     return look.elements
 
 

@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from kernels import P, codes, failure, line_of, tensor, ub
+from kernels import P, codes, failure, line_of, ran, tensor, ub
 
 import npuemu
 from npuemu import asc
@@ -222,3 +222,14 @@ def test_static_assert_takes_compile_time_conditions():
     assert failure(kernel[1], 12, 0).message == "tiles are whole blocks"
     with pytest.raises(npuemu.UsageError, match="compile-time"):
         kernel[1](16, 1)
+
+
+def test_a_dump_is_a_read_in_the_trace(capsys):
+    @asc.jit
+    def kernel(x):
+        asc.dump_tensor(tensor(x), 0, 2)
+        asc.dump_tensor(tensor(x), 1, 0)
+
+    launch = kernel[1](np.arange(2, dtype=np.int32))
+    assert not codes(launch) and ran(launch).count("dump_tensor") == 2
+    assert capsys.readouterr().out.splitlines()[1::2] == ["[0, 1]", "[]"]

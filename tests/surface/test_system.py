@@ -19,7 +19,8 @@ def calling(x, body: asc.ConstExpr, results: asc.ConstExpr):
 
 def value_of(body, x=None, **options):
     results = []
-    assert not codes(calling[1](np.zeros(8, np.int32) if x is None else x, body, results, **options))
+    launch = calling[1](np.zeros(8, np.int32) if x is None else x, body, results, **options)
+    assert set(codes(launch)) <= {"unused-tensor"}
     return results[0]
 
 
