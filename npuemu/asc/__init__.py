@@ -1,9 +1,7 @@
 """The kernel language: Ascend C as pyasc 1.1.1 spells it. `npuemu run` supplies this package as `asc`."""
 
-import importlib
-import pkgutil
-from typing import Any
-
+from npuemu.asc import adv, ext, language, lib, runtime
+from npuemu.asc.allocator import LocalMemAllocator
 from npuemu.asc.arithmetic import (
     abs,
     add,
@@ -38,11 +36,40 @@ from npuemu.asc.arithmetic import (
     sub_relu,
     sub_relu_cast,
 )
+from npuemu.asc.assertions import static_assert, trap
+from npuemu.asc.atomics import (
+    get_store_atomic_config,
+    set_atomic_add,
+    set_atomic_max,
+    set_atomic_min,
+    set_atomic_none,
+    set_atomic_type,
+    set_store_atomic_config,
+)
+from npuemu.asc.automatic import LocalTensorAuto
+from npuemu.asc.barriers import ib_set, ib_wait, notify_next_block, sync_all, wait_pre_block
+from npuemu.asc.caches import data_cache_clean_and_invalid, data_cache_preload, data_sync_barrier
+from npuemu.asc.clocks import get_system_cycle, metrics_prof_start, metrics_prof_stop, print_time_stamp
+from npuemu.asc.comparisons import compare, compare_scalar, get_cmp_mask, set_cmp_mask
 from npuemu.asc.constexpr import ConstExpr
 from npuemu.asc.copies import data_copy, data_copy_pad, set_pad_value
 from npuemu.asc.crosscore import cross_core_set_flag, cross_core_wait_flag
-from npuemu.asc.cube import fixpipe, load_data, load_data_with_transpose, mmad
+from npuemu.asc.cube import (
+    fixpipe,
+    load_data,
+    load_data_with_transpose,
+    mmad,
+    mmad_with_sparse,
+    set_hf32_mode,
+    set_hf32_trans_mode,
+    set_mm_layout_transform,
+)
+from npuemu.asc.cube_loads import init_const_value, load_data_with_sparse
+from npuemu.asc.cube_stores import set_fix_pipe_pre_quant_flag
 from npuemu.asc.decorator import jit
+from npuemu.asc.deq_scale import VdeqInfo, set_deq_scale
+from npuemu.asc.dequantising import add_deq_relu, cast_deq
+from npuemu.asc.dumps import dump_acc_chk_point, dump_tensor
 from npuemu.asc.elementwise import cast, duplicate
 from npuemu.asc.enums import (
     CMPMODE,
@@ -79,7 +106,7 @@ from npuemu.asc.enums import (
     pad_t,
 )
 from npuemu.asc.flags import pipe_barrier, set_flag, wait_flag
-from npuemu.asc.gathers import gather
+from npuemu.asc.gathers import gather, scatter
 from npuemu.asc.identity import (
     ascend_is_aic,
     ascend_is_aiv,
@@ -90,11 +117,36 @@ from npuemu.asc.identity import (
     get_sub_block_num,
     get_task_ratio,
 )
+from npuemu.asc.image_params import (
+    AippChannelPaddingParams,
+    AippColorSpaceConvParams,
+    AippDataTypeConvParams,
+    AippPaddingParams,
+    AippParams,
+    AippSingleLineParams,
+    AippSwapParams,
+    LoadImageToLocalParams,
+)
+from npuemu.asc.images import load_image_to_local, set_aipp_functions
+from npuemu.asc.img2col import set_load_data_boundary, set_load_data_padding_value, set_load_data_repeat
+from npuemu.asc.interpolation import bilinear_interpolation
+from npuemu.asc.load_params import (
+    InitConstValueParams,
+    LoadData2DParamsV2,
+    LoadData2dTransposeParamsV2,
+    LoadData3DParamsV1,
+    LoadData3DParamsV2,
+    LoadData3DParamsV2Pro,
+    LoadDataRepeatParam,
+)
 from npuemu.asc.loops import range, static_range
+from npuemu.asc.machine_code import CheckLocalMemoryIAParam, check_local_memory_ia, get_program_counter, inline
 from npuemu.asc.masks import init_soc_state, reset_mask, set_mask_count, set_mask_norm, set_vector_mask
 from npuemu.asc.options import CodegenOptions, CompileOptions, LaunchOptions
 from npuemu.asc.params import (
     BinaryRepeatParams,
+    DataCopyCO12DstParams,
+    DataCopyEnhancedParams,
     DataCopyExtParams,
     DataCopyPadExtParams,
     DataCopyPadParams,
@@ -105,13 +157,76 @@ from npuemu.asc.params import (
     LoadData2dTransposeParams,
     MmadParams,
     Nd2NzParams,
+    Nz2NdParamsFull,
+    SliceInfo,
     UnaryRepeatParams,
 )
 from npuemu.asc.pipe import TPipe, get_tpipe_ptr
+from npuemu.asc.pools import TBufPool
+from npuemu.asc.printing import printf
 from npuemu.asc.queues import TBuf, TQue, TQueBind
+from npuemu.asc.rearrange import (
+    BrcbRepeatParams,
+    GatherMaskParams,
+    GatherRepeatParams,
+    brcb,
+    gather_mask,
+    gatherb,
+    get_gather_mask_remain_count,
+)
+from npuemu.asc.reductions import (
+    block_reduce_max,
+    block_reduce_min,
+    block_reduce_sum,
+    pair_reduce_sum,
+    repeat_reduce_sum,
+    whole_reduce_max,
+    whole_reduce_min,
+    whole_reduce_sum,
+)
+from npuemu.asc.scalar_calls import (
+    count_bits_cnt_same_as_sign_bit,
+    scalar_cast,
+    scalar_count_leading_zero,
+    scalar_get_count_of_value,
+    scalar_get_sff_value,
+)
 from npuemu.asc.scalars import ceildiv, number
+from npuemu.asc.selection import select
 from npuemu.asc.shapes import ShapeInfo, array, get_shape_size
+from npuemu.asc.sorting import (
+    MrgSort4Info,
+    MrgSortSrcList,
+    get_mrg_sort_result,
+    get_sort_len,
+    get_sort_offset,
+    mrg_sort,
+    mrg_sort4,
+    proposal_concat,
+    proposal_extract,
+    rp_sort16,
+    sort,
+    sort32,
+)
+from npuemu.asc.system import (
+    DEFAULT_C0_SIZE,
+    ONE_BLK_SIZE,
+    TOTAL_L0C_SIZE,
+    TOTAL_L1_SIZE,
+    get_arch_version,
+    get_hccl_context,
+    get_icache_preload_status,
+    get_sys_workspace,
+    icache_preload,
+    property,
+    set_hccl_context,
+    set_sys_workspace,
+)
+from npuemu.asc.tensor_lists import ListTensorDesc, TensorDesc
 from npuemu.asc.tensors import GlobalAddress, GlobalTensor, LocalTensor
+from npuemu.asc.totals import reduce_max, reduce_min, reduce_sum
+from npuemu.asc.transposes import TransDataTo5HDParams, TransposeParamsExt, trans_data_to_5hd, transpose
+from npuemu.asc.vector_copy import CopyRepeatParams, copy
 from npuemu.isa.dtypes import (
     DataType,
     float16,
@@ -133,22 +248,39 @@ float_ = float32
 double = float64
 int_ = int32
 
+
 __all__ = [
     "CMPMODE",
+    "DEFAULT_C0_SIZE",
+    "ONE_BLK_SIZE",
+    "TOTAL_L0C_SIZE",
+    "TOTAL_L1_SIZE",
+    "AippChannelPaddingParams",
+    "AippColorSpaceConvParams",
+    "AippDataTypeConvParams",
     "AippInputFormat",
+    "AippPaddingParams",
+    "AippParams",
+    "AippSingleLineParams",
+    "AippSwapParams",
     "AtomicDtype",
     "AtomicOp",
     "BatchMode",
     "BinaryRepeatParams",
     "BlockMode",
+    "BrcbRepeatParams",
     "CO2Layout",
     "CacheLine",
     "CacheMode",
     "CacheRwMode",
+    "CheckLocalMemoryIAParam",
     "CodegenOptions",
     "CompileOptions",
     "ConstExpr",
+    "CopyRepeatParams",
     "CubeFormat",
+    "DataCopyCO12DstParams",
+    "DataCopyEnhancedParams",
     "DataCopyExtParams",
     "DataCopyPadExtParams",
     "DataCopyPadParams",
@@ -160,22 +292,38 @@ __all__ = [
     "FixpipeConfig",
     "FixpipeParamsV220",
     "GatherMaskMode",
+    "GatherMaskParams",
+    "GatherRepeatParams",
     "GlobalAddress",
     "GlobalTensor",
     "HardEvent",
     "Hardware",
+    "InitConstValueParams",
     "IterateMode",
     "IterateOrder",
     "LaunchOptions",
     "LayoutMode",
+    "ListTensorDesc",
     "LoadData2DParams",
+    "LoadData2DParamsV2",
     "LoadData2dTransposeParams",
+    "LoadData2dTransposeParamsV2",
+    "LoadData3DParamsV1",
+    "LoadData3DParamsV2",
+    "LoadData3DParamsV2Pro",
+    "LoadDataRepeatParam",
+    "LoadImageToLocalParams",
+    "LocalMemAllocator",
     "LocalTensor",
+    "LocalTensorAuto",
     "MaskMode",
     "MatmulConfigMode",
     "MemDsbT",
     "MmadParams",
+    "MrgSort4Info",
+    "MrgSortSrcList",
     "Nd2NzParams",
+    "Nz2NdParamsFull",
     "PipeID",
     "QuantModes",
     "ReduceOrder",
@@ -183,35 +331,60 @@ __all__ = [
     "ScheduleType",
     "SelMode",
     "ShapeInfo",
+    "SliceInfo",
     "TBuf",
+    "TBufPool",
     "TPipe",
     "TPosition",
     "TQue",
     "TQueBind",
+    "TensorDesc",
+    "TransDataTo5HDParams",
+    "TransposeParamsExt",
     "TransposeType",
     "UnaryRepeatParams",
+    "VdeqInfo",
     "abs",
     "add",
+    "add_deq_relu",
     "add_relu",
     "add_relu_cast",
     "adds",
+    "adv",
     "array",
     "ascend_is_aic",
     "ascend_is_aiv",
     "axpy",
+    "bilinear_interpolation",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
+    "block_reduce_max",
+    "block_reduce_min",
+    "block_reduce_sum",
+    "brcb",
     "cast",
+    "cast_deq",
     "ceildiv",
+    "check_local_memory_ia",
+    "compare",
+    "compare_scalar",
+    "copy",
+    "count_bits_cnt_same_as_sign_bit",
     "cross_core_set_flag",
     "cross_core_wait_flag",
+    "data_cache_clean_and_invalid",
+    "data_cache_preload",
     "data_copy",
     "data_copy_pad",
+    "data_sync_barrier",
     "div",
     "double",
+    "dump_acc_chk_point",
+    "dump_tensor",
     "duplicate",
     "exp",
+    "ext",
     "fixpipe",
     "float16",
     "float32",
@@ -220,73 +393,135 @@ __all__ = [
     "fused_mul_add",
     "fused_mul_add_relu",
     "gather",
+    "gather_mask",
+    "gatherb",
+    "get_arch_version",
     "get_block_idx",
     "get_block_num",
+    "get_cmp_mask",
     "get_data_block_size_in_bytes",
+    "get_gather_mask_remain_count",
+    "get_hccl_context",
+    "get_icache_preload_status",
+    "get_mrg_sort_result",
+    "get_program_counter",
     "get_shape_size",
+    "get_sort_len",
+    "get_sort_offset",
+    "get_store_atomic_config",
     "get_sub_block_idx",
     "get_sub_block_num",
+    "get_sys_workspace",
+    "get_system_cycle",
     "get_task_ratio",
     "get_tpipe_ptr",
     "half",
+    "ib_set",
+    "ib_wait",
+    "icache_preload",
+    "init_const_value",
     "init_soc_state",
+    "inline",
     "int8",
     "int16",
     "int32",
     "int64",
     "int_",
     "jit",
+    "language",
     "leaky_relu",
+    "lib",
     "ln",
     "load_data",
+    "load_data_with_sparse",
     "load_data_with_transpose",
+    "load_image_to_local",
     "max",
     "maxs",
+    "metrics_prof_start",
+    "metrics_prof_stop",
     "min",
     "mins",
     "mmad",
+    "mmad_with_sparse",
+    "mrg_sort",
+    "mrg_sort4",
     "mul",
     "mul_add_dst",
     "mul_cast",
     "muls",
+    "notify_next_block",
     "number",
     "pad_t",
+    "pair_reduce_sum",
     "pipe_barrier",
+    "print_time_stamp",
+    "printf",
+    "property",
+    "proposal_concat",
+    "proposal_extract",
     "range",
     "reciprocal",
+    "reduce_max",
+    "reduce_min",
+    "reduce_sum",
     "relu",
+    "repeat_reduce_sum",
     "reset_mask",
+    "rp_sort16",
     "rsqrt",
+    "runtime",
+    "scalar_cast",
+    "scalar_count_leading_zero",
+    "scalar_get_count_of_value",
+    "scalar_get_sff_value",
+    "scatter",
+    "select",
+    "set_aipp_functions",
+    "set_atomic_add",
+    "set_atomic_max",
+    "set_atomic_min",
+    "set_atomic_none",
+    "set_atomic_type",
+    "set_cmp_mask",
+    "set_deq_scale",
+    "set_fix_pipe_pre_quant_flag",
     "set_flag",
+    "set_hccl_context",
+    "set_hf32_mode",
+    "set_hf32_trans_mode",
+    "set_load_data_boundary",
+    "set_load_data_padding_value",
+    "set_load_data_repeat",
     "set_mask_count",
     "set_mask_norm",
+    "set_mm_layout_transform",
     "set_pad_value",
+    "set_store_atomic_config",
+    "set_sys_workspace",
     "set_vector_mask",
     "shift_left",
     "shift_right",
+    "sort",
+    "sort32",
     "sqrt",
+    "static_assert",
     "static_range",
     "sub",
     "sub_relu",
     "sub_relu_cast",
+    "sync_all",
+    "trans_data_to_5hd",
+    "transpose",
+    "trap",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
     "void",
     "wait_flag",
+    "wait_pre_block",
+    "whole_reduce_max",
+    "whole_reduce_min",
+    "whole_reduce_sum",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """A name that one of this package's modules lists in its `__all__`."""
-    for found in pkgutil.iter_modules(__path__):
-        if found.name == name:
-            return importlib.import_module(f"{__name__}.{name}")
-    for found in pkgutil.iter_modules(__path__) if not name.startswith("_") else ():
-        with open(f"{__path__[0]}/{found.name}{'/__init__' * found.ispkg}.py") as source:
-            if found.name not in ("adv", "ext") and f'"{name}"' in source.read():
-                module = importlib.import_module(f"{__name__}.{found.name}")
-                if name in getattr(module, "__all__", ()):
-                    return globals().setdefault(name, getattr(module, name))
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

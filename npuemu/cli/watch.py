@@ -11,6 +11,7 @@ from npuemu.checks.findings import Finding
 from npuemu.chips import DEFAULT_CHIP, load_chip, with_figures
 from npuemu.cli.failures import covers, explain
 from npuemu.cli.outputs import check_outputs, write_folder
+from npuemu.cli.progress import ProgressLine
 from npuemu.cli.status import Status
 from npuemu.engine.device import Overrides
 from npuemu.engine.launch import Launch
@@ -38,9 +39,9 @@ class Watch:
         with_figures(chip or load_chip(DEFAULT_CHIP), figures, "--set")
         chip_file = [Path(args.chip)] if chip and Path(args.chip).suffix else []
         check_outputs({"--json": args.json, **files}, args.out, [*inputs, *chip_file])
-        self.overrides = Overrides(
-            chip, figures, args.timing_only or None, args.check, args.l2, self._record, args.max_steps
-        )
+        self._progress = ProgressLine()
+        settings = args.timing_only or None, args.check, args.l2, self._record, args.max_steps, self._progress.update
+        self.overrides = Overrides(chip, figures, *settings)
         self.entries: list[dict[str, Any]] = []
         self._json: Path | None = args.json
         self._out: Path | None = args.out
@@ -49,6 +50,7 @@ class Watch:
 
     def finish(self, error: BaseException | None, remarks: Sequence[str] = ()) -> Status:
         """Write the files and print the summary, after `remarks`. `error` is what ended the work early, if any."""
+        self._progress.clear()
         complaints = [explain(error)] if error and not isinstance(error, KeyboardInterrupt) else []
         if isinstance(error, AssertionError) and any(entry["timing_only"] for entry in self.entries):
             complaints.append(
@@ -79,6 +81,7 @@ class Watch:
         return Status.FAILED if failed else Status.OK
 
     def _record(self, launch: Launch) -> None:
+        self._progress.clear()
         self.entries.append(launch_entry(launch))
         for finding in launch.findings:
             key = finding.code, finding.severity, finding.message, finding.locations

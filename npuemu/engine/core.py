@@ -103,6 +103,7 @@ class Core:
                 pipe.advance()
         self.count += 1
         if not self.count % _RUN_AHEAD:
+            self.simulation.tell_progress()
             self.catch_up()
 
     def catch_up(self) -> None:

@@ -12,6 +12,7 @@ from npuemu.checks.findings import Check
 from npuemu.chips import DEFAULT_CHIP, Chip, load_chip, with_figures
 from npuemu.engine.host import AddressSpace
 from npuemu.engine.launch import KernelError, Launch
+from npuemu.engine.progress import Progress
 from npuemu.engine.simulation import Kernel, Settings, Simulation
 from npuemu.engine.values import Computed, Followed, Skipped, ValueNeeded, private_copies
 from npuemu.errors import UnsupportedError, UsageError
@@ -34,6 +35,7 @@ class Overrides:
     l2: Literal["cold", "keep"] | None = None
     on_launch: Callable[[Launch], None] | None = None
     max_steps: int | None = None
+    on_progress: Callable[[Callable[[], Progress]], None] | None = None
 
 
 class Device:
@@ -69,7 +71,9 @@ class Device:
         self.l2 = forced.l2 or l2
         self.max_steps = forced.max_steps or max_steps
         self.launches: list[Launch] = []
-        self._on_launch = forced.on_launch
+        self.cycles = 0
+        """Of all its launches so far."""
+        self._on_launch, self._on_progress = forced.on_launch, forced.on_progress
         self._gm = AddressSpace()
         self._left_behind: defaultdict[tuple[CoreKind, int], dict[str, Any]] = defaultdict(dict)
         self._cache = L2(self.chip.l2_mib * 2**20)
@@ -102,6 +106,7 @@ class Device:
         if self is _ambient.default:
             self.launches.clear()
         self.launches.append(launch)
+        self.cycles += launch.cycles
         if self._on_launch:
             self._on_launch(launch)
         if simulation.exception:
@@ -139,7 +144,7 @@ class Device:
         return second
 
     def _settings(self) -> Settings:
-        return Settings(self.chip, self.check, self.max_steps, self._left_behind)
+        return Settings(self.chip, self.check, self.max_steps, self._left_behind, self._on_progress)
 
     def _admit(self, kernel: Kernel) -> None:
         chip = self.chip

@@ -3,6 +3,7 @@
 import operator
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,9 +113,10 @@ class AddressSpace:
             start = self._next
             self._next = end = start + round_up(array.whole_size + 1, ALIGNMENT)
 
-            def forget(_: object) -> None:
-                del placed[key]
-                unknown.discard(start, end)
+            def forget(_: object, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+                if not exiting():
+                    del placed[key]
+                    unknown.discard(start, end)
 
             placed[key] = start, weakref.ref(array.owner, forget)
         address = placed[key][0]

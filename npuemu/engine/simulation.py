@@ -1,7 +1,9 @@
 """One run of a kernel over all its blocks."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from types import TracebackType
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +20,7 @@ from npuemu.chips import Chip
 from npuemu.engine.core import Core, Place
 from npuemu.engine.crosscore import Crossbar
 from npuemu.engine.host import HostArray
+from npuemu.engine.progress import Progress
 from npuemu.engine.values import Computed
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.hardware import CoreKind, Space
@@ -65,6 +68,8 @@ class Settings(NamedTuple):
     check: Check
     max_steps: int
     left_behind: defaultdict[tuple[CoreKind, int], dict[str, Any]]
+    on_progress: Callable[[Callable[[], Progress]], None] | None
+    """Called often during a launch, with a function that measures how far it has come."""
 
 
 class Simulation:
@@ -95,6 +100,8 @@ class Simulation:
         self.exception: Exception | None = None
         self._left_behind = settings.left_behind
         self._scenes: dict[CoreKey, Scene] = {}
+        self._on_progress = settings.on_progress
+        self._blocks_done = self._instructions_done = 0
 
     def run(self) -> None:
         """Run to the end, a hang or an exception."""
@@ -104,7 +111,7 @@ class Simulation:
         for place in range(min(places, self.kernel.blocks)):
             self.env.process(self._take_blocks(place, places))
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), _rare_collections():
                 self.env.run()
             self._report_hang()
         except Exception as error:
@@ -123,6 +130,15 @@ class Simulation:
         if self.checker and type(self.values) is Computed:
             return partial(self.checker.unwritten.execute, scene)
         return self.values.apply
+
+    def tell_progress(self) -> None:
+        if self._on_progress:
+            self._on_progress(self._progress)
+
+    def _progress(self) -> Progress:
+        issued = self._instructions_done + sum(core.count for core in self.cores.values())
+        time_us = self.env.now / self.chip.clock_mhz
+        return Progress(self.kernel.name, self._blocks_done, self.kernel.blocks, issued, time_us)
 
     def others_progress(self, core: Core) -> bool:
         return not all(other is core or other.is_still() for other in self._unfinished())
@@ -199,9 +215,23 @@ class Simulation:
             for core in cores:
                 yield core.finished
             free = max(self.cores.pop(core.key).run.end for core in cores)
+            self._blocks_done += 1
+            self._instructions_done += sum(core.count for core in cores)
+            self.tell_progress()
 
     def _unfinished(self) -> list[Core]:
         return [core for core in self.cores.values() if not core.finished.triggered]
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A launch keeps many small objects alive, and at the usual threshold a third of its time goes on visiting them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], 200_000), *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _from_kernel(traceback: TracebackType | None) -> TracebackType | None:

@@ -1,19 +1,109 @@
 """The high-level calls: libraries over the instructions of `asc`."""
 
-import importlib
-import pkgutil
-from typing import Any
+from npuemu.asc.adv.cube_tiling import MatmulApiStaticTiling, TCubeTiling
+from npuemu.asc.adv.maths import (
+    QuantConfig,
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atanh,
+    axpy,
+    ceil,
+    cos,
+    cosh,
+    digamma,
+    erf,
+    erfc,
+    exp,
+    floor,
+    frac,
+    lgamma,
+    log,
+    power,
+    quant,
+    round,
+    sign,
+    sin,
+    sinh,
+    tan,
+    tanh,
+    trunc,
+    xor,
+)
+from npuemu.asc.adv.matmul_config import (
+    MatmulBatchParams,
+    MatmulConfig,
+    MatmulFuncParams,
+    MatmulQuantParams,
+    MatmulShapeParams,
+    MatmulType,
+    get_basic_config,
+    get_ib_share_norm_config,
+    get_matmul_api_tiling,
+    get_mdl_config,
+    get_mm_config,
+    get_normal_config,
+    get_special_basic_config,
+    get_special_mdl_config,
+)
+from npuemu.asc.adv.matmul_object import Matmul, register_matmul
+from npuemu.asc.adv.normalisation import RmsNormTiling, SoftmaxTiling, rmsnorm, softmax
+from npuemu.asc.adv.sorting import concat, extract
 
-
-def __getattr__(name: str) -> Any:
-    """A name that one of this package's modules lists in its `__all__`."""
-    for found in pkgutil.iter_modules(__path__):
-        if found.name == name:
-            return importlib.import_module(f"{__name__}.{name}")
-    for found in pkgutil.iter_modules(__path__) if not name.startswith("_") else ():
-        with open(f"{__path__[0]}/{found.name}{'/__init__' * found.ispkg}.py") as source:
-            if found.name not in ("adv", "ext") and f'"{name}"' in source.read():
-                module = importlib.import_module(f"{__name__}.{found.name}")
-                if name in getattr(module, "__all__", ()):
-                    return globals().setdefault(name, getattr(module, name))
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__all__ = [
+    "Matmul",
+    "MatmulApiStaticTiling",
+    "MatmulBatchParams",
+    "MatmulConfig",
+    "MatmulFuncParams",
+    "MatmulQuantParams",
+    "MatmulShapeParams",
+    "MatmulType",
+    "QuantConfig",
+    "RmsNormTiling",
+    "SoftmaxTiling",
+    "TCubeTiling",
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "axpy",
+    "ceil",
+    "concat",
+    "cos",
+    "cosh",
+    "digamma",
+    "erf",
+    "erfc",
+    "exp",
+    "extract",
+    "floor",
+    "frac",
+    "get_basic_config",
+    "get_ib_share_norm_config",
+    "get_matmul_api_tiling",
+    "get_mdl_config",
+    "get_mm_config",
+    "get_normal_config",
+    "get_special_basic_config",
+    "get_special_mdl_config",
+    "lgamma",
+    "log",
+    "power",
+    "quant",
+    "register_matmul",
+    "rmsnorm",
+    "round",
+    "sign",
+    "sin",
+    "sinh",
+    "softmax",
+    "tan",
+    "tanh",
+    "trunc",
+    "xor",
+]

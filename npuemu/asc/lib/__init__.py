@@ -1,1 +1,5 @@
 """pyasc's host libraries."""
+
+from npuemu.asc.lib import host, runtime
+
+__all__ = ["host", "runtime"]

@@ -6,7 +6,7 @@ pending on a stream.
 
 from npuemu.asc.arguments import member
 from npuemu.asc.lib.runtime.support import DeviceInfoType, DeviceModuleType, Stream
-from npuemu.asc.runtime.choices import choices, choose_chip, default_emulated_device, require_device_id
+from npuemu.asc.runtime.choices import choices, choose_chip, require_device_id
 from npuemu.asc.runtime.config import Platform
 from npuemu.engine import device as engine
 from npuemu.errors import UnsupportedError, UsageError
@@ -105,12 +105,7 @@ def device_info(module_type: DeviceModuleType, info_type: DeviceInfoType, device
 
 def current_tick() -> int | None:
     """The core cycles of all launches on the current Device. None after `use_npu`, as in pyasc."""
-    if not choices.is_model:
-        return None
-    device = engine.current_device()
-    if device is default_emulated_device():
-        raise UsageError("the default device keeps only its latest launch, so count ticks within `with Device(...)`")
-    return sum(launch.cycles for launch in device.launches)
+    return engine.current_device().cycles if choices.is_model else None
 
 
 def create_stream(priority: int = 0) -> Stream:
