@@ -1,0 +1,40 @@
+"""The measured cases, as data."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+_HEADLINES = ("task_duration_us", "span_us", "aic_time_max_us")
+
+
+class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """One kernel that was timed on silicon. The cases of a `group` are different ways to run one problem."""
+
+    id: str
+    family: str
+    group: str
+    chip: str
+    description: str
+    assumed: str = ""
+    """What the source leaves open, and what was chosen for it."""
+    kernel: str
+    """The module of this package that runs it, with `params`."""
+    params: dict[str, Any]
+    measured: dict[str, float]
+    """By the profiler's names. A time is a mean over the cores, unless its name has `max` or `task`."""
+    fidelity: Literal["exact", "library", "partial"]
+    """Whether the kernel's source is known, the vendor's Matmul picks some details, or the source omits some."""
+    source: str
+
+    @property
+    def headline(self) -> str:
+        """The figure that the case is judged by: task duration, or else the one that its source gives."""
+        return next(name for name in _HEADLINES if name in self.measured)
+
+
+@cache
+def load_cases() -> tuple[Case, ...]:
+    """The cases of Atlas A2."""
+    return msgspec.json.decode(Path(__file__).with_name("a2.json").read_bytes(), type=tuple[Case, ...])
