@@ -1,6 +1,7 @@
 """LocalTensorAuto: a tensor whose storage and synchronisation the compiler supplies."""
 
 import math
+import re
 import sys
 from collections.abc import Hashable
 from itertools import islice
@@ -15,6 +16,8 @@ from npuemu.isa.dtypes import DataType
 from npuemu.isa.hardware import BLOCK, Space, ceil_div, round_up
 
 __all__ = ["LocalTensorAuto"]
+
+_CUBE_CALL = re.compile(r"\b(mmad|mmad_with_sparse|fixpipe)\(")
 
 
 class _Storage(dict[Hashable, tuple[int, int]]):
@@ -42,6 +45,21 @@ class LocalTensorAuto(LocalTensor):
         self.memory, self.position = program.core.memories[Space.UB], TPosition.VECCALC
         self.address, room = places[place]
         self.end, self.limit = self.address + size, self.address + room
+
+
+def note_cube_calls(program: Program) -> None:
+    """The kernel's own cube calls are ordered here and not by pyasc. A Matmul object has its own flags."""
+    lines = {site[:2]: (number, site) for number, site in enumerate(program.kernel.sites)}
+    for _, (number, site) in sorted(lines.items()):
+        if call := _CUBE_CALL.search(site.text()):
+            program.core.simulation.findings.report(
+                "note",
+                "portability",
+                f"under insert_sync, pyasc deletes the kernel's flags and adds none for `{call[1]}`; npuemu orders it",
+                "pass insert_sync=False, and order the cube's pipes with queues or flags",
+                [(number, "")],
+                key=site[:2],
+            )
 
 
 def _call_path(program: Program) -> Hashable:

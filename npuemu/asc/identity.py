@@ -1,6 +1,6 @@
 """Which core a kernel body is running on."""
 
-from npuemu.asc.program import running
+from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import PlainValue, Runtime
 from npuemu.isa.dtypes import int1, int32, int64, uint64
 from npuemu.isa.hardware import BLOCK, CoreKind
@@ -8,7 +8,7 @@ from npuemu.isa.hardware import BLOCK, CoreKind
 
 def get_block_idx() -> Runtime:
     """The block's number. Where a block has two vector cores, each of those has a number of its own."""
-    core = running.get().core
+    core = _asking().core
     return PlainValue(core.run.block * _ratio() + core.sub_block, int32)
 
 
@@ -17,7 +17,7 @@ def get_block_num() -> Runtime:
 
 
 def get_sub_block_idx() -> Runtime:
-    return PlainValue(running.get().core.sub_block, int64)
+    return PlainValue(_asking().core.sub_block, int64)
 
 
 def get_sub_block_num() -> Runtime:
@@ -29,15 +29,23 @@ def get_task_ratio() -> Runtime:
 
 
 def ascend_is_aic() -> Runtime:
-    return PlainValue(int(running.get().kind is CoreKind.CUBE), int1)
+    return PlainValue(int(_asking().kind is CoreKind.CUBE), int1)
 
 
 def ascend_is_aiv() -> Runtime:
-    return PlainValue(int(running.get().kind is CoreKind.VECTOR), int1)
+    return PlainValue(int(_asking().kind is CoreKind.VECTOR), int1)
 
 
 def get_data_block_size_in_bytes() -> Runtime:
     return PlainValue(BLOCK, int32)
+
+
+def _asking() -> Program:
+    """A core may return on the answer without another call, so find the frame that will say from which line."""
+    program = running.get()
+    if program.frame is None:
+        program.site()
+    return program
 
 
 def _ratio() -> int:

@@ -1,13 +1,17 @@
 """What a kernel leaves behind on its core, and what it assumes that the last one left."""
 
+from npuemu.asc.automatic import note_cube_calls
 from npuemu.asc.program import Program
 from npuemu.asc.registers import FULL_MASK
+from npuemu.isa.hardware import CoreKind
 
 _RESTORE_MASK = "call set_mask_norm() and reset_mask() before the kernel ends"
 
 
 def report_leftovers(program: Program) -> None:
     _report_flags(program)
+    if program.kernel.inserts_sync and program.kind is CoreKind.CUBE and not program.core.run.block:
+        note_cube_calls(program)
     registers, sites = program.registers, program.kernel.sites
     if registers.atomic:
         stores = registers.atomic_stores.items()

@@ -12,13 +12,19 @@ _PURE = {"abs", "bool", "float", "int", "len", "max", "min"}
 def rewrite_loops(function: ast.FunctionDef) -> bool:
     """Put each `while` of a function under a While. Returns whether there was any."""
     loops = [node for node in ast.walk(function) if isinstance(node, ast.While)]
-    _Wrapper({name for loop in loops if _polls(loop) for name in _names(_tests(loop))}).generic_visit(function)
+    polling = [loop for loop in loops if _polls(loop)]
+    inside = [node for loop in polling for node in ast.walk(loop) if isinstance(node, ast.Expr)]
+    repeated = {ast.dump(node) for node in inside}
+    calls = (node for node in ast.walk(function) if isinstance(node, ast.Expr) and node not in inside)
+    priming = {node for node in calls if repeated and ast.dump(node) in repeated and _before(node, polling)}
+    _Wrapper({name for loop in polling for name in _names(_tests(loop))}, priming).generic_visit(function)
     return bool(loops)
 
 
 class _Wrapper(ast.NodeTransformer):
-    def __init__(self, polled_names: set[str]) -> None:
+    def __init__(self, polled_names: set[str], priming: set[ast.Expr]) -> None:
         self._polled_names = polled_names
+        self._priming = priming
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         polls, loop = _polls(node), f"__loop_{node.lineno}__"
@@ -33,6 +39,14 @@ class _Wrapper(ast.NodeTransformer):
         if _reads_memory(node.value) and self._polled_names & _names(node.targets):
             return _under(node, (), True, "__first_poll__")
         return node
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        """So is a copy before the loop, if the loop repeats it."""
+        return _under(node, (), True, "__first_poll__") if node in self._priming else node
+
+
+def _before(statement: ast.stmt, loops: list[ast.While]) -> bool:
+    return any(statement.lineno < loop.lineno for loop in loops)
 
 
 def _under(statement: ast.stmt, names: tuple[str, ...], polls: bool, loop: str) -> ast.stmt:

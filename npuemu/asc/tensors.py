@@ -111,7 +111,7 @@ class BaseTensor(Tensor):
             return PlainValue(converted(0, self.dtype), self.dtype)
         load = ScalarLoad(self, whole(index, "an index"))
         running.get().issue(load)
-        return PlainValue(load.value, self.dtype)
+        return PlainValue(load.value, self.dtype, load.origin)
 
     def _store(self, index: int, value: float) -> None:
         program = running.get()
