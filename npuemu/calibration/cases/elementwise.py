@@ -78,8 +78,8 @@ def plan(
         x, y, z = (np.empty((rows, columns), np.float16) for _ in range(3))
         return add[cores](x, y, z, rows, columns, tile, buffers, bypass, on_scalar)
 
-    if on_scalar:
-        low, high, tiles = *((8, 16) if effort == "full" else (1, 2)), rows * columns // tile
+    (low, high), tiles = (8, 16) if effort == "full" else (1, 2), rows * columns // tile
+    if on_scalar and tiles > high:
         return Plan(line(lambda n: launch(n, tile), low, high, tiles), f"from {low} and {high} of {tiles:,} tiles")
     if effort == "full":
         return whole(lambda: launch(rows))

@@ -121,8 +121,8 @@ def plan(
         return cold(Piece(down * base_m, across * base_n, k, 1))
 
     down, across = piece.m // base_m, piece.n // base_n
-    if cores == 1:  # a tile's cost depends on whether it is the first to read its panel of A, and of B
-        low, high = (6, 12) if effort == "full" else (1, 2)
+    low, high = (6, 12) if effort == "full" else (1, 2)
+    if cores == 1 and min(down, across) > high:  # a tile costs more if it is the first to read its panel of A, or of B
         far_down, far_across = (down - low) / (high - low), (across - low) / (high - low)
         terms = [
             Term(partial(corner, i, j), by_row * by_column, by_row * by_column)

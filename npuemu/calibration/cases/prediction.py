@@ -41,9 +41,7 @@ class Prediction:
 
 def predict(case: Case, chip: Chip | None = None, effort: Effort = "full") -> Prediction:
     """Run a case from a cold L2, on its own chip unless another is given. "short" takes under a second or two."""
-    if effort not in get_args(Effort):
-        raise UsageError(f"effort must be 'full' or 'short', not {effort!r}")
-    plan = _PLANNERS[case.kernel](effort, **case.params)
+    plan = plan_of(case, effort)
     totals: defaultdict[str, float] = defaultdict(float)
     instructions = 0
     for term in plan.terms:
@@ -53,6 +51,12 @@ def predict(case: Case, chip: Chip | None = None, effort: Effort = "full") -> Pr
         for name, value in profile(launch).items():
             totals[name] += value * (term.slowest if name.endswith(("_duration_us", "_max_us")) else term.mean)
     return Prediction({name: totals[name] for name in case.measured if name in totals}, plan.scaling, instructions)
+
+
+def plan_of(case: Case, effort: Effort) -> Plan:
+    if effort not in get_args(Effort):
+        raise UsageError(f"effort must be 'full' or 'short', not {effort!r}")
+    return _PLANNERS[case.kernel](effort, **case.params)
 
 
 def device_for(chip: Chip, l2_share: float = 1.0) -> Device:
