@@ -1,8 +1,6 @@
 """Softmax along the last axis, on the vector cores. float16 is widened, and all arithmetic is in float32."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,39 +9,23 @@ from numpy.typing import DTypeLike
 import npuemu
 from npuemu import asc
 
-from .arguments import MAX_ELEMENTS, Array, ChipLike, core_count, element_type, input_array, target_chip, whole_number
+from .arguments import Array, ChipLike, core_count, element_type, input_array, target_chip, whole_number
+from .rows import (
+    BLOCK,
+    DTYPES,
+    MAX_BURSTS,
+    REPEAT,
+    SPARE_BYTES,
+    Tiling,
+    as_rows,
+    buffer_count,
+    default_rows,
+    load_piece,
+    padded,
+    spread,
+)
 
 __all__ = ["DTYPES", "Tiling", "reference", "run", "tiling"]
-
-DTYPES = ("float16", "float32")
-BLOCK, REPEAT = 32, 256
-MAX_BUFFERS = 8
-"""Each buffer of a queue holds one id of its event, and an event has eight."""
-MAX_BURSTS = 4095
-MAX_SIZE = MAX_ELEMENTS - 2**21
-"""A loop's counter steps one tile past the end, and must still be an int32."""
-SMALL_TILE_BYTES, LARGE_TILE_BYTES = 2048, 32768
-"""The range of default tiles."""
-SPARE_BYTES = 1024
-"""UB that is kept free, besides what grows with the tile."""
-
-
-@dataclass(frozen=True)
-class Tiling:
-    """Each of `cores` takes `per_core` of the `height` rows, in tiles of `rows` by `columns`.
-
-    `columns` includes the padding to whole blocks. If it is less than `width`, each row is read in three `passes`.
-    """
-
-    height: int
-    width: int
-    dtype: str
-    rows: int
-    columns: int
-    passes: int
-    buffers: int
-    cores: int
-    per_core: int
 
 
 def run(x: Any, *, rows: int | None = None, buffers: int = 2, cores: int | None = None) -> Array:
@@ -70,33 +52,28 @@ def tiling(
 ) -> Tiling:
     """How `run` splits an array of `shape`. It uses at most `cores`, and no more of them than there are tiles."""
     target, element = target_chip(chip), element_type("dtype", dtype, DTYPES)
-    height, width = _as_rows(shape)
-    buffers = whole_number("buffers", buffers, MAX_BUFFERS, why="each takes one of the eight ids of an event")
-    cores = core_count(cores, target.vector_cores, "vector")
+    height, width = as_rows(shape, "softmax")
+    buffers, cores = buffer_count(buffers), core_count(cores, target.vector_cores, "vector")
 
     # A column takes its place in both queues, and two float32 elements of scratch. A row adds its totals.
     size, room = element.itemsize, target.ub_bytes - SPARE_BYTES
-    columns, column_bytes = _round_up(max(width, 1), BLOCK // size), 2 * buffers * size + 8
+    columns, column_bytes = padded(width, element), 2 * buffers * size + 8
     largest, passes = min(room // (columns * column_bytes + 2 * BLOCK + REPEAT), MAX_BURSTS), 1
     if largest < 1:
         columns, largest, passes = min(room // column_bytes, width - 1) // REPEAT * REPEAT, 1, 3
     if columns < 1:
         raise npuemu.UsageError(f"{target.ub_bytes} bytes of UB are too few for softmax with {buffers} buffers")
     if rows is None:
-        share = max(-(-height // cores), SMALL_TILE_BYTES // (columns * size))
-        rows = max(min(share, LARGE_TILE_BYTES // (columns * size), largest, height), 1)
+        rows = default_rows(height, columns * size, cores, largest)
     why = f"{buffers} buffers each of x and y, and scratch, must fit the {target.ub_bytes} bytes of UB"
     rows = whole_number("rows", rows, largest, why=why)
-
-    per_core = -(-height // min(cores, max(-(-height // rows), 1)))
-    cores = -(-height // per_core) if height else 1
-    return Tiling(height, width, element.name, rows, columns, passes, buffers, cores, per_core)
+    return Tiling(height, width, element.name, rows, columns, passes, buffers, *spread(height, rows, cores))
 
 
 def reference(x: Any) -> Array:
     """The same in plain NumPy, computed in float64."""
     source = input_array("x", x, DTYPES)
-    _as_rows(source.shape)
+    as_rows(source.shape, "softmax")
     wide = source.astype(np.float64)
     with np.errstate(invalid="ignore"):
         powers = np.exp(wide - wide.max(axis=-1, keepdims=True, initial=-np.inf))
@@ -215,36 +192,3 @@ def softmax_of_long_rows(
             result = outputs.deque(x.dtype)
             asc.data_copy_pad(y_row[start:], result, asc.DataCopyExtParams(1, count * size, 0, 0, 0))
             outputs.free_tensor(result)
-
-
-@asc.jit
-def load_piece(wide: asc.LocalTensor, inputs: asc.TQue, source: asc.GlobalTensor, left: int, columns: int) -> int:
-    """Bring up to `columns` of the `left` elements into `wide` as float32, and return how many."""
-    count, size = left, source.dtype.sizeof()
-    if count > columns:
-        count = columns
-    piece = inputs.alloc_tensor(source.dtype)
-    burst = asc.DataCopyExtParams(1, count * size, 0, 0, 0)
-    asc.data_copy_pad(piece, source, burst, asc.DataCopyPadExtParams(source.dtype, False, 0, 0, 0))
-    inputs.enque(piece)
-
-    piece = inputs.deque(source.dtype)
-    if size == 4:
-        asc.muls(wide, piece, 1.0, count)
-    else:
-        asc.cast(wide, piece, asc.RoundMode.CAST_NONE, count)
-    inputs.free_tensor(piece)
-    return count
-
-
-def _as_rows(shape: Sequence[int]) -> tuple[int, int]:
-    """The height and width. An empty array has no rows."""
-    if not isinstance(shape, Sequence) or not shape:
-        raise npuemu.UsageError(f"softmax needs a shape with at least one axis, not {shape!r}")
-    sides = [whole_number(f"shape[{axis}]", side, least=0) for axis, side in enumerate(shape)]
-    size = whole_number("x.size", math.prod(sides), MAX_SIZE, least=0, why="a kernel's offsets are int32")
-    return (size // sides[-1], sides[-1]) if size else (0, 0)
-
-
-def _round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit

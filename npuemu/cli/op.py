@@ -42,7 +42,7 @@ def register(commands: Commands) -> None:
 
 
 def execute(args: argparse.Namespace) -> Status:
-    from npuemu.cli import arrays
+    from npuemu.cli import arrays, tolerances
     from npuemu.cli.comparison import compare
     from npuemu.cli.watch import Watch
     from npuemu.engine.device import overriding
@@ -55,19 +55,20 @@ def execute(args: argparse.Namespace) -> Status:
     if args.save:
         arrays.check_savable(args.save, inputs[0] if operator.takes_images else None)
     knobs = {keyword: value for keyword in operator.knobs if (value := getattr(args, keyword)) is not None}
+    tiled = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_tiled}
+    mathematical = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_mathematical}
 
     try:
         with overriding(watch.overrides):
             result = module.run(*inputs, **knobs)
-            tiling = module.tiling(**operator.problem(*inputs), dtype=inputs[0].dtype, **knobs)
+            tiling = module.tiling(**operator.problem(*inputs), dtype=inputs[0].dtype, **tiled)
         remarks.append(f"result: {arrays.describe(result)}")
         remarks.append("tiling: " + " ".join(f"{f.name}={getattr(tiling, f.name)}" for f in fields(tiling)))
         agrees, verdict = True, "not compared, because a timing-only launch computes no values"
         if not args.timing_only:
-            expected = module.reference(
-                *inputs, **{k: v for k, v in knobs.items() if operator.knobs[k].is_mathematical}
-            )
-            agrees, verdict = compare(result, expected, operator.tolerance(expected, *inputs))
+            expected = module.reference(*inputs, **mathematical)
+            allowed = None if operator.is_exact else getattr(tolerances, args.name)(expected, *inputs, **mathematical)
+            agrees, verdict = compare(result, expected, allowed)
         remarks.append(f"reference: {verdict}")
         if args.save:
             arrays.save(result, args.save)

@@ -1,14 +1,10 @@
 """What `npuemu op` knows of each operator in `npuemu.ops`. An operator is one entry in `OPERATORS`."""
 
 import argparse
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
-
-if TYPE_CHECKING:
-    from npuemu.isa.memory import Array
+from typing import Any, NamedTuple, TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -20,7 +16,7 @@ def dimensions(text: str) -> Shape:
 
 
 class Knob(NamedTuple):
-    """A keyword of `run` and of `tiling`. A `bool` is on by default, and its flag turns it off."""
+    """A keyword of `run`. A `bool` is on by default, and its flag turns it off."""
 
     about: str
     type: Callable[[str], Any] = int
@@ -29,6 +25,8 @@ class Knob(NamedTuple):
     flag: str | None = None
     is_mathematical: bool = False
     """Whether it changes the result, so that `reference` takes it too."""
+    is_tiled: bool = True
+    """Whether `tiling` takes it."""
 
 
 @dataclass(frozen=True)
@@ -48,28 +46,13 @@ class Operator:
     problem: Callable[..., Mapping[str, Any]]
     """From the inputs to the arguments of `tiling`, less `dtype` and the knobs."""
     knobs: Mapping[str, Knob] = field(default_factory=dict)
-    tolerance: "Callable[..., Array | None]" = lambda *_: None
-    """From the expected result and the inputs to the error allowed in each element. None is no error at all."""
+    is_exact: bool = False
+    """If not, the function of `tolerances` with the operator's name gives the error allowed in each element."""
     takes_images: bool = False
 
     def flag(self, name: str) -> str:
         knob = self.knobs[name]
         return knob.flag or f"--{'no-' * (knob.type is bool)}{name.replace('_', '-')}"
-
-
-def _matmul_tolerance(expected: "Array", a: "Array", b: "Array") -> "Array | None":
-    """The bound on a float32 sum of K products in any order (Higham, 3.1), and on rounding it to the result's type."""
-    import numpy as np
-
-    if expected.dtype.kind != "f":
-        return None
-    depth, single, result = a.shape[1], np.finfo(np.float32), np.finfo(expected.dtype)
-    growth = math.expm1(depth * math.log1p(float(single.eps) / 2))
-    with np.errstate(invalid="ignore"):
-        summed = growth * (np.abs(a, dtype=np.float64) @ np.abs(b, dtype=np.float64))
-        rounded = float(result.eps) * (np.abs(expected, dtype=np.float64) + summed) + float(result.smallest_subnormal)
-    allowed: Array = summed + depth * float(single.smallest_subnormal) + rounded
-    return allowed
 
 
 _SHARED = {"buffers": Knob("buffers in each queue; 2 is double buffering"), "cores": Knob("the most cores to use")}
@@ -85,6 +68,7 @@ OPERATORS = {
         shapes=lambda *shape: (shape, shape),
         problem=lambda x, _: {"length": x.size},
         knobs={"tile": Knob("elements in a tile"), **_SHARED},
+        is_exact=True,
     ),
     "matmul": Operator(
         about="C = A B, on the cube cores",
@@ -102,7 +86,6 @@ OPERATORS = {
             "base_k": Knob("terms that one mmad sums"),
             **_SHARED,
         },
-        tolerance=_matmul_tolerance,
     ),
     "resize_bilinear": Operator(
         about="bilinear resize of an image, on the vector cores",
@@ -120,6 +103,49 @@ OPERATORS = {
             "row_cache": Knob("load and interpolate each source row every time it is needed", bool),
             **_SHARED,
         },
+        is_exact=True,
         takes_images=True,
+    ),
+    "softmax": Operator(
+        about="softmax along the last axis, on the vector cores",
+        inputs=("x",),
+        dtypes=("float32", "float16"),
+        form="[...x]WIDTH",
+        ranks=range(1, 9),
+        shape="1024x1024",
+        shapes=lambda *shape: (shape,),
+        problem=lambda x: {"shape": x.shape},
+        knobs={"rows": Knob("rows in a tile"), **_SHARED},
+    ),
+    "rms_norm": Operator(
+        about="RMS normalisation along the last axis, on the vector cores",
+        inputs=("x", "gamma"),
+        dtypes=("float32", "float16"),
+        form="[...x]WIDTH",
+        ranks=range(1, 9),
+        shape="1024x1024",
+        shapes=lambda *shape: (shape, shape[-1:]),
+        problem=lambda x, _: {"shape": x.shape},
+        knobs={
+            "epsilon": Knob("added to the mean square", float, "X", "1e-6", is_mathematical=True, is_tiled=False),
+            "rows": Knob("rows in a tile"),
+            **_SHARED,
+        },
+    ),
+    "matmul_leaky_relu": Operator(
+        about="leaky_relu(A B + bias), on the cube and vector cores",
+        inputs=("a", "b", "bias"),
+        dtypes=("float16", "float32"),
+        form="MxNxK",
+        ranks=range(3, 4),
+        shape="512x512x512",
+        shapes=lambda m, n, k: ((m, k), (k, n), (n,)),
+        problem=lambda a, b, _: {"m": a.shape[0], "n": b.shape[1], "k": a.shape[1], "has_bias": True},
+        knobs={
+            "alpha": Knob("the slope below zero", float, "X", "0.01", is_mathematical=True, is_tiled=False),
+            "base_m": Knob("rows in a tile of C"),
+            "base_n": Knob("columns in a tile of C"),
+            "cores": Knob("the most vector cores to use"),
+        },
     ),
 }

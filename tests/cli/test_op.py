@@ -6,10 +6,18 @@ import numpy as np
 import pytest
 
 import npuemu.ops
+from npuemu.cli import tolerances
 from npuemu.cli.comparison import compare
 from npuemu.cli.operators import OPERATORS
 
-SMALL = {"add": "--shape 1000", "matmul": "--shape 20x33x70", "resize_bilinear": "--shape 9x11x3 --size 5x7"}
+SMALL = {
+    "add": "--shape 1000",
+    "matmul": "--shape 20x33x70",
+    "resize_bilinear": "--shape 9x11x3 --size 5x7",
+    "softmax": "--shape 3x70",
+    "rms_norm": "--shape 3x70 --epsilon 0.5",
+    "matmul_leaky_relu": "--shape 20x33x70 --alpha 3",
+}
 
 
 def test_every_operator_is_listed(cli):
@@ -64,7 +72,7 @@ def test_one_wrong_element_is_a_mismatch(cli, monkeypatch, name):
     def spoiled(*inputs, **knobs):
         result = run(*inputs, **knobs)
         last = result.flat[-1]
-        result.flat[-1] = {"add": np.nextafter(last, 9), "matmul": last + 0.001}.get(name, last // 2 + 1)
+        result.flat[-1] = {"add": np.nextafter(last, 9), "resize_bilinear": last // 2 + 1}.get(name, last + 0.001)
         return result
 
     monkeypatch.setattr(module, "run", spoiled)
@@ -77,7 +85,7 @@ def test_the_bound_for_matmul_admits_the_worst_order_of_summing_and_no_lost_term
     a, b = np.random.default_rng(0).uniform(0.5, 1, (2, 128, 128)).astype(np.float32)
     expected = (a.astype(np.float64) @ b.astype(np.float64)).astype(result)
     sums = np.cumsum(a[:, :, None] * b, axis=1).astype(result)
-    allowed = OPERATORS["matmul"].tolerance(expected, a, b)
+    allowed = tolerances.matmul(expected, a, b)
     assert compare(sums[:, -1], expected, allowed)[0]
     assert "MISMATCH in 16,384 of" in compare(sums[:, -2], expected, allowed)[1]
 

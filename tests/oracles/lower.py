@@ -32,6 +32,15 @@ class RealAsc(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.modules[module.__name__] = importlib.import_module(module.__name__.removeprefix("npuemu."))
 
 
+def lend_tilers():
+    """pyasc's `asc.lib.host` needs CANN, so ours stands in for it. It fills in pyasc's TCubeTiling too."""
+    host = importlib.import_module("npuemu.asc.lib.host")
+    for name in [name for name in sys.modules if f"{name}.".startswith("npuemu.asc.")]:
+        del sys.modules[name]
+    del sys.modules["npuemu"].asc
+    sys.modules["asc.lib.host"] = importlib.import_module("asc.lib").host = host
+
+
 def stop_at_ascend_c(cache):
     """Make pyasc print kernels instead of building and running them. Returns the growing list of their names."""
     # pyasc's compiler wants to find two programs, which it never gets as far as starting.
@@ -68,6 +77,7 @@ def stop_at_ascend_c(cache):
     config.set_platform = set_platform
     runtime.current_stream = lambda: None
     set_platform(config.Backend.Model)
+    lend_tilers()
     sys.meta_path.insert(0, RealAsc())
     return lowered
 

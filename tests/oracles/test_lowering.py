@@ -65,6 +65,23 @@ VARIANTS = {
         "float32-fast": (resize_call("float32", 20, 30, 3), f"{RESIZE} -Cast"),
         "float32-general": (resize_call("float32", 20, 30, 4), f"{RESIZE} -Cast"),
     },
+    "softmax": {
+        f"{dtype}-{width}": (ones(dtype, 3, width), words)
+        for dtype in ("float16", "float32")
+        for width, words in ((33, "SoftMax SetShapeInfo"), (50001, "ReduceMax ReduceSum"))
+    },
+    "rms_norm": {
+        f"{dtype}-{width}": (f"{ones(dtype, 3, width)}, {ones(dtype, width)}", words)
+        for dtype in ("float16", "float32")
+        for width, words in ((33, "RmsNorm"), (50001, "ReduceSum"))
+    },
+    "matmul_leaky_relu": {
+        dtype: (
+            f"{ones(dtype, 40, 70)}, {ones(dtype, 70, 50)}, {ones(dtype, 50)}",
+            "MIX_AIC_1_2 IterateAll WaitIterateAll LeakyRelu",
+        )
+        for dtype in ("float16", "float32")
+    },
 }
 
 KERNEL = """
