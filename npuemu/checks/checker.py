@@ -23,8 +23,8 @@ class Checker:
         self._signals = Signals()
         self._race_reports = RaceReports(findings, need_values)
         self._races = Races(self._race_reports)
-        self._waste = Waste(findings)
-        self._inspections = (self._races.inspect, ScalarCaches(findings).inspect, self._waste.inspect)
+        self.waste = Waste(findings)
+        self._inspections = (self._races.inspect, ScalarCaches(findings).inspect, self.waste.inspect)
         self._orders: dict[Scene, Order] = {}
         self.unwritten = Unwritten(findings)
 
@@ -36,7 +36,7 @@ class Checker:
     def core_ended(self, scene: Scene) -> None:
         order = self._orders.pop(scene)
         self._races.core_ended(order)
-        self._waste.core_ended(order)
+        self.waste.core_ended(order)
         self.unwritten.core_ended(scene)
 
     def conclude(self, arguments: Mapping[str, GlobalMemory], definition: int) -> None:
@@ -46,4 +46,4 @@ class Checker:
         if not findings.codes() & _EXPLAIN_UNWRITTEN:
             self.unwritten.report()
         if not findings.codes() - {"portability", "values-needed"}:
-            self._waste.report(arguments, self._races.stores, definition)
+            self.waste.report(arguments, self._races.stores, definition)

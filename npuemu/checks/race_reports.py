@@ -25,7 +25,7 @@ class _Race:
 
 
 class RaceReports:
-    """`need_values` is called before the bytes of two writes are compared."""
+    """`need_values` is called before a verdict that depends on data."""
 
     def __init__(self, findings: Findings, need_values: Callable[[], None]) -> None:
         self._findings = findings
@@ -51,6 +51,8 @@ class RaceReports:
             if cause not in self._causes:
                 self._causes[cause] = circumstances(race.earlier[0], race.later), []
             races = self._causes[cause][1]
+            if any(access.span is access.work.loose for access in (race.later, *race.earlier)):
+                self._need_values()
             if not _is_certain(race) and not (races and _is_certain(races[0])):
                 self._need_values()
                 race.written = [_watch_writes(*pair) for pair in pairs]

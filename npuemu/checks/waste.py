@@ -52,6 +52,10 @@ class Waste:
                 unread.blocks |= span.blocks()
                 unread.loads[footprint] = work.site
 
+    def excuse(self, memory: Memory) -> None:
+        """An array that a chip requires, whether or not the kernel comes to use it."""
+        self._read_arrays.add(memory.allocation)
+
     def core_ended(self, order: Order) -> None:
         self._unread.pop(order, None)
 

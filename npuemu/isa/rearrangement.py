@@ -56,6 +56,8 @@ class BlockGather(_BlockWriter):
         super().__init__(dst, repeats, strides)
         self.source = Span(src, max(src.limit - src.address, BLOCK))
         self.offsets = Span(offsets, repeats * BLOCKS * 4)
+        self.loose = self.source
+        self._places = np.zeros(0, np.int64)
         self.reads = (self.source, self.offsets)
 
     def execute(self) -> None:
@@ -68,7 +70,11 @@ class BlockGather(_BlockWriter):
                 + ("leads beyond UB" if outside[wrong] else f"is not a multiple of {BLOCK}"),
                 "offsets count bytes and lead to whole blocks, and must have been written before the gather runs",
             )
-        self.write(memory.bytes.reshape(-1, BLOCK)[(self.source.start + offsets) // BLOCK])
+        self._places = self.source.start + offsets
+        self.write(memory.bytes.reshape(-1, BLOCK)[self._places // BLOCK])
+
+    def reached(self) -> Array:
+        return (self._places[:, None] + np.arange(BLOCK)).ravel()
 
 
 PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}
@@ -115,6 +121,11 @@ class Compaction(Vector):
             self.reads += (self.pattern,)
             self.nbytes = min(rows * length * size, max(dst.limit - dst.address, size))
         self.writes = (Span(dst, self.nbytes),) if self.nbytes else ()
+        if self.kept is None and self.writes:
+            self.loose = self.writes[0]
+
+    def reached(self) -> Array:
+        return self.dst.address + np.arange((self.kept or 0) * self.element_size)
 
     def execute(self) -> None:
         dtype = np.dtype(f"u{self.element_size}")

@@ -187,6 +187,8 @@ def register_matmul(pipe: TPipe, workspace: GlobalAddress, matmul: Matmul, tilin
     typed(pipe, TPipe, "`pipe` of register_matmul")
     typed(workspace, GlobalAddress, "`workspace` of register_matmul")
     typed(matmul, Matmul, "`matmul` of register_matmul")
+    if checker := program.core.simulation.checker:
+        checker.waste.excuse(workspace._memory)
     registry = program.state(_Registry)
     if not registry.link:
         registry.link = _connect(program)
