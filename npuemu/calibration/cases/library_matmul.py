@@ -7,12 +7,9 @@ import numpy as np
 from npuemu import asc
 from npuemu.asc import adv
 from npuemu.asc.runtime.config import KernelType
-from npuemu.calibration.cases.plans import Effort, Plan, Term, in_gm, line, whole
+from npuemu.calibration.cases.plans import Effort, Plan, Term, in_gm, whole
 from npuemu.calibration.cases.sampling import Matrices, Piece, matrices, sampled
 from npuemu.engine.launch import Launch
-
-_FEW_STEPS = 2000
-"""A case of no more steps along K than this, on all its cores together, always runs whole."""
 
 
 @asc.jit(kernel_type=KernelType.AIC_ONLY, matmul_cube_only=True)
@@ -130,9 +127,6 @@ def plan(
             for j, by_column in ((low, 1 - far_across), (high, far_across))
         ]
         return Plan(terms, f"from grids of {low} and {high} tiles a side, of {down} x {across}; A stays in L2")
-    if effort == "full" or cores * passes * down * across * (k // base_k) <= _FEW_STEPS:
-        return whole(partial(cold, piece))
-    if transposed:
+    if effort == "short" and transposed:  # the cases that store B as [K, N] are short already
         return sampled(launch, mnk, out, piece, base, cores, passes)
-    low, high = k // 12, k // 3
-    return Plan(line(lambda depth: cold(piece._replace(k=depth)), low, high, k), f"from K of {low} and {high}")
+    return whole(partial(cold, piece))
