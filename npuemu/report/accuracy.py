@@ -60,6 +60,9 @@ def _frame_times(axes: "Axes", points: Sequence[Point]) -> None:
     axes.fill_between(ends, below, above, color=_GREY, linewidth=0, label=f"within {BAND:.0%}")
     axes.plot(ends, ends, color="black", linewidth=0.6, zorder=1)
     axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel="measured, us", ylabel="predicted, us")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,.10g}")
+        axis.set_minor_formatter("{x:,.10g}" if ends[1] < 10 * ends[0] else "")
     axes.legend(loc="upper left", frameon=False)
 
 
