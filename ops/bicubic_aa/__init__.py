@@ -1,0 +1,12 @@
+"""Anti-aliased bicubic resize of [N, C, H, W] arrays, as two banded matrix products on the cube cores.
+
+The values are those of PyTorch's `interpolate(mode="bicubic", antialias=True)`. The tiling and the division of
+labour are those of UpsampleBicubic2dAA for Atlas A2 (ops-cv, image/upsample_bicubic2d_aa), called upstream here.
+"""
+
+from .formula import reference
+from .host import run
+from .problem import DTYPES
+from .tiles import Tiling, tiling
+
+__all__ = ["DTYPES", "Tiling", "reference", "run", "tiling"]
