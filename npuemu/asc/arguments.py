@@ -2,16 +2,18 @@
 
 import inspect
 import operator
+import re
 from collections.abc import Callable, Collection
 from enum import Enum
 from typing import Any, TypeVar
 
-from npuemu.asc.program import Program
+from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import PlainValue, converted
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import DataType
 from npuemu.isa.hardware import Space
 from npuemu.isa.memory import Tensor
+from npuemu.isa.span import Span
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Enum)
@@ -39,13 +41,20 @@ def field(value: Any, what: str, limit: int = INT32_MAX) -> int:
     number = whole(value, what)
     if 0 <= number <= limit:
         return number
-    bits = limit.bit_length()
-    cut = f" ({bits} bits), so a chip would use {number & limit}" if limit == (1 << bits) - 1 else ""
-    raise Fault(
-        "field-overflow",
-        f"{what} is {number}, but its field holds 0 to {limit}{cut}",
-        "keep it from going negative" if number < 0 else "split the work over several calls, or use a wider field",
-    )
+    bits, cut, is_amount = limit.bit_length(), "", re.search("count|repeat_time|block_len", what)
+    if limit == (1 << bits) - 1:
+        wider = ", though its C type is wider" if 8 < bits < 31 and bits != 16 else ""
+        cut = f" ({bits} bits{wider}), so a chip would use {number & limit}"
+        cut += " and leave the rest untouched" if is_amount and number > 0 else ""
+    if number < 0:
+        fix = "keep it from going negative"
+    elif is_amount:
+        fix = f"split the work over several calls, with at most {limit} in each"
+    else:
+        fix = f"keep it within {limit}, by splitting the work over several calls if need be"
+    if number > 0 and what.startswith("DataCopyParams.") and bits == 16:
+        fix += "; or use data_copy_pad with DataCopyExtParams, whose fields are wider"
+    raise Fault("field-overflow", f"{what} is {number}, but its field holds 0 to {limit}{cut}", fix)
 
 
 def typed(value: Any, kind: type[T], what: str) -> T:
@@ -105,11 +114,15 @@ def operand(tensor: Any, call: str, role: str, space: Space = Space.UB, alignmen
             f"`{role}` of `{call}` is in {memory.space}, and must be in {space}",
             f"copy the data to a tensor in {space} first",
         )
-    alignment = alignment or memory.alignment
+    alignment, program = alignment or memory.alignment, running.get()
+    site, made_at = program.site(), getattr(tensor, "made_at", -1)
+    name = program.core.scene.variable(Span(tensor, 1))
     raise Fault(
         "misaligned",
-        f"`{role}` of `{call}` starts at byte {tensor.address} of {space}, which is not a multiple of {alignment}",
+        f"{f'`{name}` is misaligned: ' if name else ''}`{role}` of `{call}` "
+        f"starts at byte {tensor.address} of {space}, which is not a multiple of {alignment}",
         f"round its offset up to {alignment} bytes, which is {alignment * 8 // tensor.dtype.bitwidth} elements",
+        related=((made_at, "its address comes from here"),) if made_at not in (-1, site) else (),
     )
 
 

@@ -45,6 +45,7 @@ class LocalTensorAuto(LocalTensor):
         self.memory, self.position = program.core.memories[Space.UB], TPosition.VECCALC
         self.address, room = places[place]
         self.end, self.limit = self.address + size, self.address + room
+        self.extent, self.made_at = (self.address, self.limit), program.site()
 
 
 def note_cube_calls(program: Program) -> None:

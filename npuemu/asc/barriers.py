@@ -10,7 +10,7 @@ from npuemu.asc.identity import get_block_idx
 from npuemu.asc.program import Program, running
 from npuemu.asc.tensors import GlobalTensor, LocalTensor
 from npuemu.asc.while_loops import While
-from npuemu.errors import UsageError
+from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import int32
 from npuemu.isa.hardware import CoreKind, Pipe, Space
 
@@ -19,6 +19,13 @@ __all__ = ["ib_set", "ib_wait", "notify_next_block", "sync_all", "wait_pre_block
 _CUBES, _VECTORS_TO_CUBE, _CUBE_TO_VECTORS, _VECTORS = range(11, 15)
 _SLOT = 8
 """Each core, or each event of a core, has one 32-byte block of int32 in GM."""
+_MENDS = {
+    "sync_all": "make every core reach the barrier, including those with no work",
+    "ib_set": "take each ib_set with an ib_wait before the next",
+    "ib_wait": "give it an ib_set with the same block_idx and event_id",
+    "notify_next_block": "take each notification with wait_pre_block before the next",
+    "wait_pre_block": "make every core reach notify_next_block",
+}
 
 
 def sync_all(
@@ -102,11 +109,11 @@ def _hardware_barrier(program: Program, vectors_only: bool) -> None:
 class _Area:
     """Slots in GM, reached through one block of UB."""
 
-    def __init__(self, program: Program, gm: GlobalTensor, ub: LocalTensor) -> None:
-        self._program, self._gm, self._ub = program, gm, ub
+    def __init__(self, program: Program, call: str, gm: GlobalTensor, ub: LocalTensor) -> None:
+        self._program, self._call, self._gm, self._ub = program, call, gm, ub
 
     def wait(self, slot: int, reached: Callable[[int], bool]) -> None:
-        with While((), polls=True) as loop:
+        with While((), True, self._call, f"{_MENDS[self._call]}; and zero `gm_workspace` before the launch") as loop:
             while loop.goes_on(not reached(self._load(slot))):
                 pass
 
@@ -141,7 +148,7 @@ def _area(program: Program, call: str, gm: GlobalTensor, ub: LocalTensor) -> _Ar
     types = operand(gm, call, "gm_workspace", Space.GM).dtype, operand(ub, call, "ub_workspace").dtype
     require_types(call, types, {(int32, int32)})
     send_barrier(program, Pipe.S)
-    return _Area(program, gm, ub)
+    return _Area(program, call, gm, ub)
 
 
 def _me() -> int:
@@ -154,4 +161,8 @@ def _vector_cores(program: Program) -> int:
 
 def _event_slot(program: Program, block_idx: int, event_id: int) -> int:
     cores = _vector_cores(program)
-    return field(event_id, "`event_id`") * cores + field(block_idx, "`block_idx`", cores - 1)
+    if not 0 <= (core := whole(block_idx, "`block_idx`")) < cores:
+        raise Fault(
+            "bad-value", f"`block_idx` is {core}, and the vector cores are 0 to {cores - 1}", "name one of them"
+        )
+    return field(event_id, "`event_id`") * cores + core

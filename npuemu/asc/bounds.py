@@ -1,78 +1,114 @@
 """Accesses that leave their tensor, and the table of buffers that explains a full memory."""
 
+import math
 import os
 from typing import TYPE_CHECKING
 
 from npuemu.checks.findings import aligned
 from npuemu.checks.scene import in_pass, where
 from npuemu.errors import Fault
-from npuemu.isa.hardware import Space
+from npuemu.isa.hardware import Space, ceil_div
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.span import Span
 
 if TYPE_CHECKING:
     from npuemu.asc.program import Program
 
+_EARLY = "keep the offset from going negative, and treat the first tile on its own"
+
 
 def report_overrun(program: "Program", work: Instruction, span: Span, verb: str) -> None:
     """A chip survives an access past an array or a buffer, but not one past a whole on-chip memory."""
-    memory, size = span.memory, span.tensor.dtype.size or 1
+    memory = span.memory
     if memory.is_global:
-        excess = -span.start if span.start < 0 else span.end - memory.size
-        where = "before the start" if span.start < 0 else "past the end"
-        program.warn(
-            "overrun",
-            f"`{work.name}` {verb} {excess} bytes ({-(-excess // size)} elements) {where} of `{memory.name}`\n"
-            f"{work.pipe.name} {verb} bytes {span.start}..{span.end}{_bursts(span, excess)}, "
-            f"and `{memory.name}` has {memory.size}",
-            "shorten the last tile; data_copy_pad moves lengths that are not multiples of 32 bytes",
-        )
+        _outside_array(program, work, span, verb)
     elif span.start < 0 or span.end > memory.size:
+        wanted = "it starts before byte 0" if span.start < 0 else f"{kib(span.end)} wanted of {kib(memory.size)}"
         raise Fault(
             "out-of-bounds",
-            f"`{work.name}` {verb} {memory.name} bytes {span.start}..{span.end}: "
-            f"{kib(span.end)} wanted of {kib(memory.size)}",
-            "work in smaller tiles, and check that counts are in elements and addresses in bytes",
+            f"`{work.name}` {verb} {memory.name} bytes {span.start}..{span.end}: {wanted}",
+            _EARLY
+            if span.start < 0
+            else "work in smaller tiles, and check that counts are in elements and addresses in bytes",
             details=buffer_table(program, memory.space),
         )
     else:
-        limit = span.tensor.limit
-        own, neighbour = (
-            program.core.scene.buffer_at(memory.space, limit - 1),
-            program.core.scene.buffer_at(memory.space, limit),
-        )
-        name = f"`{own.name}`" if own else "its buffer"
-        program.warn(
-            "overrun",
-            f"`{work.name}` {verb} {span.end - limit} bytes past the end of {name}"
-            + (f", into `{neighbour.name}`" if neighbour and neighbour is not own else "")
-            + f"\nit needs {span.end - span.start} bytes from {memory.name} {span.start:#x}, "
-            f"and owns {max(limit - span.start, 0)}",
-            "enlarge the buffer or shorten the count; bytes may have been confused with elements, "
-            "since init_buffer counts bytes and instructions count elements",
-        )
+        _outside_buffer(program, work, span, verb)
 
 
-def _bursts(span: Span, excess: int) -> str:
-    if not span.dims or span.start < 0:
+def _outside_array(program: "Program", work: Instruction, span: Span, verb: str) -> None:
+    memory, early = span.memory, span.start < 0
+    excess = -span.start if early else span.end - memory.size
+    elements = ceil_div(excess, span.tensor.dtype.size or 1)
+    program.core.simulation.findings.report(
+        "warning",
+        "overrun",
+        f"`{work.name}` {verb} {excess} bytes ({elements} element{'s' * (elements != 1)}) "
+        f"{'before the start' if early else 'past the end'} of `{memory.name}`\n"
+        f"{work.pipe.name} {verb} bytes {span.start}..{span.end}{_rows(program, span, excess)}, "
+        f"and `{memory.name}` has {memory.size}",
+        _EARLY if early else "shorten the last tile; data_copy_pad moves lengths that are not multiples of 32 bytes",
+        [(work.site, in_pass(work.passes, ""))],
+        program.core.run,
+        key=(work.site, memory.name, early),
+    )
+
+
+def _rows(program: "Program", span: Span, excess: int) -> str:
+    """The excess in bursts or, for one burst, in rows of the array."""
+    if span.dims and span.start >= 0:
+        return (
+            f", with {min(ceil_div(excess, max(span.dims[-1][1], 1)), span.bursts)} of its {span.bursts} rows outside"
+        )
+    shape = getattr(program.kernel._given.arguments.get(span.memory.name), "shape", ())
+    if span.dims or len(shape) < 2 or not span.memory.size:
         return ""
-    return f", with {min(-(-excess // max(span.dims[-1][1], 1)), span.bursts)} of its {span.bursts} rows outside"
+    rows, rest = divmod(excess, span.memory.size // math.prod(shape[:-1]))
+    return "" if rest else f", with {rows} row{'s' * (rows != 1)} outside"
+
+
+def _outside_buffer(program: "Program", work: Instruction, span: Span, verb: str) -> None:
+    """A buffer that is too short fails every call that uses it, so they are all one finding."""
+    scene, space, limit = program.core.scene, span.memory.space, span.tensor.limit
+    first = getattr(span.tensor, "extent", (min(span.start, limit - 1),))[0]
+    early = span.start < first
+    own, neighbour = scene.buffer_at(space, first), scene.buffer_at(space, span.start if early else limit)
+    name = f"`{own.name}`" if own else "its buffer"
+    into = f", into `{neighbour.name}`" if neighbour and neighbour is not own else ""
+    if early:
+        message, fix = f"`{work.name}` {verb} {first - span.start} bytes before the start of {name}{into}", _EARLY
+    else:
+        message = f"`{work.name}` {verb} {span.end - limit} bytes past the end of {name}{into}\n"
+        message += f"it needs {span.end - span.start} bytes from {span.memory.name} {span.start:#x}, "
+        message += f"and owns {max(limit - span.start, 0)}"
+        fix = "enlarge the buffer or shorten the count; bytes may have been confused with elements, "
+        fix += "since init_buffer counts bytes and instructions count elements"
+    marks = [(work.site, _deed(work, span, verb))]
+    if own and own.site != work.site:
+        marks.append((own.site, f"allocated here, with {own.size} bytes"))
+    key = (own.site, own.name, early) if own else None
+    program.core.simulation.findings.report("warning", "overrun", message, fix, marks, program.core.run, key=key)
 
 
 def report_use_after_free(program: "Program", work: Instruction, span: Span, verb: str) -> None:
     scene, slot = program.core.scene, span.tensor.slot  # type: ignore[attr-defined]
-    program.warn(
+    if work.site not in slot.misused_at:
+        slot.misused_at += (work.site,)
+    name = scene.variable(span)
+    program.core.simulation.findings.report(
+        "error",
         "use-after-free",
-        f"`{work.name}` {verb} `{scene.variable(span) or 'a tensor'}` after it went back to {scene.owner(span)}, "
+        f"`{work.name}` {verb} {f'`{name}`' if name else 'a tensor'} after it went back to {scene.owner(span)}, "
         "so the buffer's next user will not wait for this",
         "call free_tensor after the last use",
-        [
-            (work.site, f"{work.pipe.name} {verb} {where(span, span.start, span.end)}{in_pass(scene.passes)}"),
-            (slot.allocated_at, "allocated here"),
-            (slot.freed_at, "freed here"),
-        ],
-        "error",
+        [(work.site, _deed(work, span, verb)), (slot.allocated_at, "allocated here"), (slot.freed_at, "freed here")],
+        program.core.run,
+        key=slot.freed_at,
     )
+
+
+def _deed(work: Instruction, span: Span, verb: str) -> str:
+    return f"{work.pipe.name} {verb} {where(span, span.start, span.end)}{in_pass(work.passes)}"
 
 
 def buffer_table(program: "Program", space: Space) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The event ids that a TPipe hands out, to queues and to the kernel alike."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 from npuemu.asc.enums import HardEvent, TPosition
@@ -41,11 +41,12 @@ class EventIds:
         """Each buffer in use at a position will need an id of the position's events."""
         held = self._held[position]
         if len(held) == FLAG_IDS:
+            holders = Counter((other.allocated_at, other.owner._name) for other in held)
             raise Fault(
                 "too-many-buffers",
                 f"{FLAG_IDS + 1} tensors are held at {position.name}, and this chip's limit is {FLAG_IDS}",
                 "use fewer, larger buffers, and slice them",
-                related=tuple((other.allocated_at, f"holds a buffer of {other.owner._name}") for other in held),
+                related=tuple((site, f"holds {count} of {name}") for (site, name), count in holders.items()),
             )
         held[slot] = None
 

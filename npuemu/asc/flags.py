@@ -96,8 +96,9 @@ def send_set(program: Program, event: HardEvent, event_id: int) -> None:
     if count[0] > 0:
         raise Fault(
             "double-set",
-            f"{flag} is set twice with no wait between; a flag is one bit, so this can hang a chip",
-            "wait for the first set before the second, or give the second another id",
+            f"{flag} is set twice with no wait between; a flag is one bit, so this is undefined and can hang a chip",
+            "wait for the first set before the second, or give the second another id"
+            + ("; queues take ids too, so get yours from fetch_event_id" if program.pipe else ""),
             related=((count[1], "the earlier set"),),
         )
     count[0] += 1
@@ -116,6 +117,7 @@ def send_wait(program: Program, event: HardEvent, event_id: int) -> None:
         return
     instruction = WaitFlag(flag)
     instruction.site = site = program.site()
+    instruction.passes = program.core.scene.passes
     program.unmatched.setdefault(flag, [0, site])[0] -= 1
     program.core.issue(instruction)
 

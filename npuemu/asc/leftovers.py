@@ -29,10 +29,11 @@ def report_leftovers(program: Program) -> None:
     if registers.mask_site >= 0 or registers.is_reset:
         left.pop("mask", None)
     if registers.counter_mode:
-        left["mask"] = program.kernel.name, "it in counter mode", sites[registers.mode_site]
+        state = f"counter mode, with the value {registers.mask & 2**32 - 1}"
+        left["mask"] = program.kernel.name, f"it in {state}", sites[registers.mode_site]
         program.warn(
             "mask-left-set",
-            f"the mask register is left in counter mode, with the value {registers.mask & 2**32 - 1}; "
+            f"the mask register is left in {state}; "
             "the default, on which the next kernel may rely, is normal mode with every bit set",
             _RESTORE_MASK,
             [(registers.mode_site, "counter mode is set here")],

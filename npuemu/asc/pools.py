@@ -31,7 +31,7 @@ class Arena:
         """Give a queue `num` buffers of `len` bytes. A TBuf takes just one number, its bytes."""
         program = running.get()
         queue = typed(que or buf, TQueBind, "the first argument of init_buffer")
-        name = program.name_of(0, "buf" if buf else "que")
+        name = _named(program, "buf" if buf else "que")
         if isinstance(queue, TBuf):
             if (num is None) == (len is None):
                 raise UsageError("init_buffer takes one number for a TBuf, its length in bytes")
@@ -46,11 +46,11 @@ class Arena:
     def init_buf_pool(self, buf_pool: "TBufPool", len: int = 0, share_buf: "TBufPool | None" = None) -> None:
         """Give a pool `len` bytes: the next free ones, or those at the start of `share_buf`."""
         program, size = running.get(), round_up(field(len, "`len`"), BLOCK)
-        space, name = typed(buf_pool, TBufPool, "`buf_pool`")._space, program.name_of(0, "buf_pool")
+        space, name = typed(buf_pool, TBufPool, "`buf_pool`")._space, _named(program, "buf_pool")
         if share_buf is None:
             address = self._reserve(program, space, 1, size, name, counted=False)
         else:
-            address, end = typed(share_buf, TBufPool, "`share_buf`")._range_in(space)
+            address, end = typed(share_buf, TBufPool, "`share_buf`")._range_in(space, is_receiver=False)
             if address + size > end:
                 raise Fault(
                     "memory-full",
@@ -61,12 +61,13 @@ class Arena:
         buf_pool._open(f"`{name}`", {space: (address, address + size)}, buf_pool._room)
         self._pools.append(buf_pool)
 
-    def _range_in(self, space: Space) -> tuple[int, int]:
+    def _range_in(self, space: Space, is_receiver: bool = True) -> tuple[int, int]:
+        if not self._ranges:
+            name = f"`{running.get().name_of(-1, 'the pool')}`" if is_receiver else "`share_buf`"
+            raise Fault("no-buffer", f"{name} has not been given any memory", "pass it to init_buf_pool first")
         if space not in self._ranges:
             raise Fault(
-                "no-buffer",
-                f"{self._name} has no memory in {space}",
-                "pass a pool to init_buf_pool before using it, and give it buffers of its own position only",
+                "no-buffer", f"{self._name} has no memory in {space}", "give a pool buffers of its own position only"
             )
         return self._ranges[space]
 
@@ -106,6 +107,12 @@ class Arena:
                 program.buffers.pop((queue._space, slot.address), None)
             queue._slots = []
         self._open(self._name, self._ranges, self._room)
+
+
+def _named(program: Program, keyword: str) -> str:
+    """The first argument's name. If the running line calls a plain function, its arguments are not ours."""
+    site = program.kernel.sites[program.site()]
+    return (site.argument(0, keyword) if site.argument(-1, "") else site.target()) or keyword
 
 
 class TBufPool(Arena):

@@ -57,6 +57,9 @@ def _events(src: TPosition, dst: TPosition) -> tuple[HardEvent, HardEvent]:
 class Slot:
     """One buffer of a queue, from one allocation to the next. Tensors of earlier ones keep their own Slot."""
 
+    misused_at: tuple[int, ...] = ()
+    """The sites that have used it after it was freed."""
+
     def __init__(self, owner: "TQueBind", address: int, end: int, site: int) -> None:
         self.owner = owner
         self.address, self.end = address, end
@@ -66,12 +69,17 @@ class Slot:
         """`site` is where it last changed hands."""
 
     def advice(self, earlier: Pipe, later: Pipe) -> str | None:
-        """If the queue would have ordered these pipes, what the kernel left out."""
+        """Why the queue did not order these pipes, worded to lead into the flag that would."""
         queue = self.owner
-        if self.passed or isinstance(queue, TBuf) or queue._ready.name != f"{earlier.name}_{later.name}":
+        if isinstance(queue, TBuf) or earlier is later or Pipe.S in (earlier, later):
+            return None
+        producer, consumer = queue._ready.name.split("_")
+        if {earlier.name, later.name} != {producer, consumer}:
+            return f"{queue._name} orders only {producer} and {consumer}; so"
+        if self.passed or earlier.name != producer:
             return None
         state = "was enqueued but not dequeued" if self.is_queued else "has not been through enque and deque"
-        return f"the tensor {state}, which is what orders {earlier.name} before {later.name}: use {queue._name}"
+        return f"the tensor {state}, which is what orders {earlier.name} before {later.name}: use {queue._name}; or"
 
 
 class TQueBind:
@@ -96,6 +104,7 @@ class TQueBind:
         self._name = "the queue"
         self._slots: list[Slot] = []
         self._queued: collections.deque[Slot] = collections.deque()
+        self._enques, self._enqueued_at = 0, -1
         self._next = 0
 
     def _give(self, program: Program, ids: EventIds, name: str, address: int, count: int, size: int) -> None:
@@ -153,12 +162,13 @@ class TQueBind:
         if self._depth and len(self._queued) == self._depth:
             raise Fault(
                 "queue-full",
-                f"{self._name} has depth {self._depth}, and that many tensors are enqueued already",
+                f"{self._name} has depth {self._depth}, and that many tensors are enqueued already, {self._history()}",
                 "dequeue one first, or raise the depth",
                 related=tuple((waiting.site, "enqueued, and not dequeued") for waiting in self._queued),
             )
         event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
         slot.is_queued, slot.site = True, program.site()
+        self._enques, self._enqueued_at = self._enques + 1, slot.site
         if self._depth:
             slot.ready_id = self._ids.take(event, slot.site)
         self._queued.append(slot)
@@ -178,9 +188,9 @@ class TQueBind:
         if not self._queued:
             raise Fault(
                 "queue-empty",
-                f"{self._name} (depth {self._depth}) has nothing enqueued",
+                f"{self._name} (depth {self._depth}) has nothing enqueued, {self._history()}",
                 "give every deque an enque before it",
-                related=tuple((slot.site, "last used here") for slot in self._slots if not slot.is_free or slot.passed),
+                related=((self._enqueued_at, "the last enque"),),
             )
         wanted = tensor or dtype
         if isinstance(wanted, LocalTensor) and wanted.slot and wanted.slot in self._queued:
@@ -229,7 +239,7 @@ class TQueBind:
                 program.leaked_at.add(slot.site)
                 program.warn(
                     "leak",
-                    f"a tensor of {self._name} is {'still enqueued' if slot.is_queued else 'never freed'} at the end",
+                    f"a tensor of {self._name} is {'still enqueued at the end' if slot.is_queued else 'never freed'}",
                     "call free_tensor after its last use; with more tiles, this code would run out of buffers",
                     [(slot.allocated_at, "allocated here")],
                 )
@@ -252,6 +262,10 @@ class TQueBind:
     def has_idle_buffer(self) -> Runtime:
         return PlainValue(int(any(slot.is_free for slot in self._slots)), int1)
 
+    def _history(self) -> str:
+        enques, deques = self._enques, self._enques - len(self._queued)
+        return f"after {enques} enque{'s' * (enques != 1)} and {deques} deque{'s' * (deques != 1)}"
+
     def _enter(self, call: str) -> Program:
         program = running.get()
         if not self._slots:
@@ -272,6 +286,7 @@ class TQueBind:
         tensor.memory, tensor.position, tensor.slot = self._memory, self._position, slot
         tensor.address = slot.address
         tensor.end = tensor.limit = slot.end
+        tensor.extent, tensor.made_at = (slot.address, slot.end), slot.allocated_at
         return tensor
 
     def _slot_of(self, tensor: LocalTensor, call: str) -> Slot:
@@ -282,6 +297,7 @@ class TQueBind:
                 "wrong-queue",
                 f"`{running.get().name_of(0, 'tensor')}` is given to {self._name}, but {origin}",
                 f"call {call} on the queue that allocated the tensor",
+                related=((slot.allocated_at, "allocated here"),) if slot else (),
             )
         return slot
 
@@ -323,7 +339,7 @@ class TBuf(TQueBind):
     def get_with_offset(self, size: int, buf_offset: int, dtype: DataType) -> LocalTensor:
         """`size` elements, from `buf_offset` bytes into the buffer."""
         tensor = self.get(dtype)
-        tensor.address += field(buf_offset, "`buf_offset`")
+        tensor._move(field(buf_offset, "`buf_offset`"))
         tensor.set_size(size)
         return tensor
 

@@ -64,10 +64,12 @@ class GlobalAddress:
 
 
 class BaseTensor(Tensor):
-    __slots__ = ("end", "shape", "shape_info")
+    __slots__ = ("end", "made_at", "shape", "shape_info")
 
     end: int | None
     """Where the tensor's own size says that it ends, which bounds nothing."""
+    made_at: int
+    """The site that gave it its memory or, on chip, took its address off that memory's alignment."""
     shape: tuple[int, ...] | None
     shape_info: ShapeInfo | None
 
@@ -78,7 +80,7 @@ class BaseTensor(Tensor):
                 raise UsageError("a tensor is sliced only as t[start:]; give the length to the call that uses it")
             index = 0 if index.start is None else index.start
         view = bound(self, "[]", "the tensor")._view()  # type: ignore[attr-defined]
-        view.address += _bytes(whole(index, "an offset"), self.dtype)
+        view._move(_bytes(whole(index, "an offset"), self.dtype))
         return view  # type: ignore[no-any-return]
 
     def __setitem__(self, index: object, value: object) -> None:
@@ -103,20 +105,28 @@ class BaseTensor(Tensor):
     def _view(self) -> Self:
         view = object.__new__(type(self))
         view.memory, view.address, view.dtype, view.limit = self.memory, self.address, self.dtype, self.limit
-        view.end, view.shape, view.shape_info = self.end, None, None
+        view.end, view.shape, view.shape_info, view.made_at = self.end, None, None, self.made_at
         return view
+
+    def _move(self, nbytes: int) -> None:
+        self.address += nbytes
+
+    def _element(self, index: int) -> tuple[Tensor, int]:
+        """A negative index goes through a view, which knows whether it has left its buffer."""
+        index = whole(index, "an index")
+        return (self, index) if index >= 0 else (self[index], 0)
 
     def _load(self, index: int) -> Runtime:
         if self._is_elsewhere("get_value"):
             return PlainValue(converted(0, self.dtype), self.dtype)
-        load = ScalarLoad(self, whole(index, "an index"))
+        load = ScalarLoad(*self._element(index))
         running.get().issue(load)
         return PlainValue(load.value, self.dtype, load.origin)
 
     def _store(self, index: int, value: float) -> None:
         program = running.get()
         if not self._is_elsewhere("set_value"):
-            program.issue(ScalarStore(self, whole(index, "an index"), scalar(program, value, self.dtype)))
+            program.issue(ScalarStore(*self._element(index), scalar(program, value, self.dtype)))
 
     def _is_elsewhere(self, call: str) -> bool:
         memory = bound(self, call, "the tensor").memory
@@ -152,7 +162,7 @@ class GlobalTensor(BaseTensor):
         """Point the tensor at GM, through L2. `buffer_size`, in elements, is only what `get_size` reports."""
         buffer = typed(buffer, GlobalAddress, "`buffer` of set_global_buffer")
         self.memory, self.address, self.dtype = buffer._memory, buffer._offset, buffer.dtype
-        self.limit = self.memory.size
+        self.limit, self.made_at = self.memory.size, running.get().site()
         size = None if buffer_size is None else whole(buffer_size, "`buffer_size`")
         self.end = None if size is None else self.address + size * self.dtype.size
         self.bypass_reads = self.bypass_writes = False
@@ -189,8 +199,10 @@ class GlobalTensor(BaseTensor):
         if self.end is None:
             raise Fault(
                 "undefined-size",
-                f"the size of `{running.get().name_of(-1, 'the tensor')}` was never given, so it is undefined",
+                f"the size of `{running.get().name_of(-1, 'the tensor')}` was never given, "
+                "so it is undefined on a chip",
                 "pass the number of elements to set_global_buffer",
+                related=((self.made_at, f"bound to `{self.memory.name}` here, with no size"),),
             )
         return PlainValue(max(self.end - self.address, 0) // self.dtype.size, uint64)
 
@@ -205,9 +217,11 @@ class LocalTensor(BaseTensor):
     With only a type, it is a tensor that an in-place queue call will fill in.
     """
 
-    __slots__ = ("position", "slot")
+    __slots__ = ("extent", "position", "slot")
 
     end: int
+    extent: tuple[int, int]
+    """The first byte of its buffer, and the one after the last."""
     position: TPosition
     slot: "Slot | None"
 
@@ -222,14 +236,23 @@ class LocalTensor(BaseTensor):
         size = _bytes(field(tile_size, "`tile_size` of LocalTensor"), dtype)
         self.end = self.address + size
         self.limit = min(round_up(self.end, BLOCK), self.memory.size) if size else self.memory.size
+        self.extent, self.made_at = (self.address if size else 0, self.limit), program.site()
         if size:
             name = program.kernel.sites[program.site()].target() or "LocalTensor"
             program.place(space, self.address, size, 1, name)
 
     def _view(self) -> Self:
         view = super()._view()
-        view.position, view.slot = self.position, self.slot
+        view.position, view.slot, view.extent = self.position, self.slot, self.extent
         return view
+
+    def _move(self, nbytes: int) -> None:
+        """A view that starts before its buffer owns no bytes, so that any access through it is an overrun."""
+        alignment, (first, limit) = self.memory.alignment, self.extent
+        if nbytes % alignment and not self.address % alignment:
+            self.made_at = running.get().site()
+        self.address += nbytes
+        self.limit = limit if self.address >= first else self.address
 
     def get_value(self, index: int) -> Runtime:
         return self._load(index)
@@ -269,6 +292,7 @@ class LocalTensor(BaseTensor):
         """Move the tensor to `offset` of `src`'s elements into `src`. It keeps its type and takes `src`'s length."""
         view = typed(src, LocalTensor, "`src` of set_addr_with_offset")[field(offset, "`offset`")]
         self.memory, self.address, self.limit = view.memory, view.address, view.limit
+        self.extent, self.made_at = view.extent, view.made_at
         self.position, self.slot, self.end = view.position, view.slot, src.end + view.address - src.address
 
     def set_user_tag(self, tag: int = 0) -> None:

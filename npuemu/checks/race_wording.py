@@ -26,6 +26,9 @@ def circumstances(first: Access, later: Access) -> Circumstances:
     if first.order is not later.order:
         waits = [(access, access.order.last_await) for access in (first, later)]
         remarks = [(wait.site, f"the last wait of {_core(by)} for another core") for by, wait in waits if wait]
+        if (wait := later.order.last_await) and _has_heard(first, later):
+            sites = {signal.site for signal in wait.signals if signal.pipe is not pipes[0]}
+            remarks += [(site, f"this signal does not wait for {pipes[0].name}") for site in sorted(sites)]
         return Circumstances(later.order.scene.owner(later.span), None, remarks)
     remarks = [
         (barrier.site, f"this barrier orders only the work of {pipe.name}")
@@ -49,24 +52,30 @@ def describe(
     else:
         headline = f"{b} may read {setting.name} before {a} has written it (read after write)"
     common = shared(later.span, first.span)
+    scattered = f"{(common[:, 1] - common[:, 0]).sum()} bytes within " if len(common) > 1 else ""
     lines = [
         headline + (", though with equal bytes this time" if equal_bytes else ""),
-        f"they share {where(later.span, int(common[0, 0]), int(common[-1, 1]))}",
+        f"they share {scattered}{where(later.span, int(common[0, 0]), int(common[-1, 1]))}",
     ]
     if one_core and pipes[0] is pipes[1]:
         lines.append(f"{pipes[0].name} starts its instructions in order, but need not finish them in order")
     if one_core and scene.run.kind is CoreKind.VECTOR and not scene.auto_sync:
-        lines.append("this launch has auto_sync=False")
+        helps = Pipe.S in pipes or pipes == (Pipe.V, Pipe.V)
+        lines.append(
+            f"this launch has auto_sync=False; the compiler's auto-sync would{' not' * (not helps)} order these"
+        )
     elif one_core:
         lines.append("the compiler's auto-sync does not order these pipes")
+    elif _has_heard(first, later):
+        lines.append(f"{_core(later)} has waited for {_core(first)} since, but not for its {pipes[0].name}")
     elif not setting.remarks:
-        lines.append("neither core has synchronised with another so far")
+        lines.append("neither core has passed a barrier or a cross-core wait so far")
     listed = {access.work.site: access for access in sorted(earlier, key=lambda access: access.issued)}
     marks = [(access.work.site, _deed(access)) for access in [*listed.values(), later]]
     if not one_core:
         return "\n".join(lines), _mend_between_cores(first, later), marks + setting.remarks
     fix = _mend(max(earlier, key=lambda access: access.issued), later, sites)
-    return "\n".join(lines), f"{setting.advice}; or, {fix}" if setting.advice else fix, marks + setting.remarks
+    return "\n".join(lines), f"{setting.advice}, {fix}" if setting.advice else fix, marks + setting.remarks
 
 
 def _mend(first: Access, later: Access, sites: Sites) -> str:
@@ -84,9 +93,19 @@ def _mend(first: Access, later: Access, sites: Sites) -> str:
 
 
 def _mend_between_cores(first: Access, later: Access) -> str:
+    if _has_heard(first, later):
+        pipe = _signalling(first).name
+        return f"set the cross-core flag from PIPE_{pipe}; or, before the signal, pipe_barrier(PipeID.PIPE_ALL)"
+    if first.writes and later.writes and (first.work.atomic or later.work.atomic):
+        return "only atomic stores of one kind commute, so put sync_all between these"
     if first.writes and later.writes:
         return "give each core bytes of its own, with data_copy_pad for a tail; or use atomics, or sync_all between"
     return f"between these lines, sync_all, or a cross-core flag set from PIPE_{_signalling(first).name}"
+
+
+def _has_heard(first: Access, later: Access) -> bool:
+    """Whether the later core has waited for a signal that the first one issued after its access."""
+    return later.order.horizon(later.clock, first.order, Pipe.S) >= first.issued
 
 
 def _signalling(access: Access) -> Pipe:

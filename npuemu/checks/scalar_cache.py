@@ -36,6 +36,8 @@ class ScalarCaches:
         self._held: defaultdict[Order, dict[int, dict[Order, _Copy]]] = defaultdict(dict)
         self._writers: defaultdict[int, dict[Order, tuple[Instruction, float]]] = defaultdict(dict)
         """For each line, each core's last store to it, and when that was flushed."""
+        self._part_filled: defaultdict[int, dict[Order, Instruction]] = defaultdict(dict)
+        """For each line within which a copy to GM begins or ends, each core's last such copy."""
 
     def inspect(self, order: Order, work: Instruction, clock: Clock) -> None:
         if (span := work.gm) is None:
@@ -43,6 +45,8 @@ class ScalarCaches:
                 self._flush(order, work)
             return
         scalar, array = work.pipe is Pipe.S, span.memory.allocation
+        if not scalar and (address(span) | span.end - span.start) % CACHE_LINE and span in work.writes:
+            self._ragged_copy(order, work, clock, span)
         if not (scalar or array in self._lines):
             return
         lines, writes = self._lines.setdefault(array, {}), span in work.writes
@@ -63,29 +67,48 @@ class ScalarCaches:
             elif writer := next((writer for writer, written in copy.outdated_by if meet(written, span)), None):
                 self._stale(order, writer, work)
 
+    def _ragged_copy(self, order: Order, copy: Instruction, clock: Clock, span: Span) -> None:
+        for line in {address(span) // CACHE_LINE, (span.memory.address + span.end - 1) // CACHE_LINE}:
+            self._part_filled[line][order] = copy
+            self._find_writer(order, copy, clock, line)
+
     def _store(self, order: Order, store: Instruction, clock: Clock, copy: _Copy, line: int) -> None:
         span = store.writes[0]
         copy.dirty = [*copy.dirty[-CACHE_LINE:], store]
         copy.outdated_by = [entry for entry in copy.outdated_by if not meet(entry[1], span)]
-        for other, (theirs, flushed) in self._writers[line].items():
-            if other is order or flushed <= order.horizon(clock, other, Pipe.S) or meet(theirs.writes[0], span):
-                continue
-            start = line * CACHE_LINE - span.memory.address
-            for sharer in (other, order):
-                self._findings.report(
-                    "warning",
-                    "shared-cache-line",
-                    f"several cores store by `set_value` into one {CACHE_LINE}-byte cache line, "
-                    f"{where(span, max(start, 0), min(start + CACHE_LINE, span.memory.size))}\n"
-                    "the bytes differ, but each core writes its whole line back, so updates can be lost",
-                    f"put each core's values {CACHE_LINE} bytes apart, or store them from UB with data_copy_pad",
-                    [(site, "") for site in dict.fromkeys((theirs.site, store.site))],
-                    sharer.scene.run,
-                    key=span.memory.allocation,
-                    count=int(sharer is order),
-                )
-            break
+        self._find_writer(order, store, clock, line)
+        for other, theirs in self._part_filled.get(line, {}).items():
+            if other is not order and theirs.issued > order.horizon(clock, other, theirs.pipe):
+                self._shared_line(line, (order, store), (other, theirs))
         self._writers[line][order] = store, math.inf
+
+    def _find_writer(self, order: Order, store: Instruction, clock: Clock, line: int) -> None:
+        """Look for another core that may write this line back after `store`."""
+        for other, (theirs, flushed) in self._writers.get(line, {}).items():
+            unordered = other is not order and flushed > order.horizon(clock, other, Pipe.S)
+            if unordered and self._shared_line(line, (other, theirs), (order, store)):
+                return
+
+    def _shared_line(self, line: int, scalar: tuple[Order, Instruction], other: tuple[Order, Instruction]) -> bool:
+        """Report two stores into one line, unless they share bytes, which is a race."""
+        span, theirs = scalar[1].writes[0], other[1].writes[0]
+        if theirs.memory.allocation != span.memory.allocation or meet(theirs, span):
+            return False
+        start = line * CACHE_LINE - span.memory.address
+        for sharer in (scalar, other):
+            self._findings.report(
+                "warning",
+                "shared-cache-line",
+                f"several cores store into one {CACHE_LINE}-byte cache line, "
+                f"{where(span, max(start, 0), min(start + CACHE_LINE, span.memory.size))}\n"
+                "the bytes differ, but after `set_value` a core writes its whole line back, so updates can be lost",
+                f"put each core's values {CACHE_LINE} bytes apart, or store them from UB with data_copy_pad",
+                [*{work.site: f"{work.pipe.name} stores" for _, work in (scalar, other)}.items()],
+                sharer[0].scene.run,
+                key=span.memory.allocation,
+                count=int(sharer is other),
+            )
+        return True
 
     def _flush(self, order: Order, flush: CacheFlush) -> None:
         held = self._held[order]

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from npuemu.checks.findings import Findings
-from npuemu.checks.scene import Scene
+from npuemu.checks.scene import Scene, in_pass
 from npuemu.isa.hardware import CoreKind
 from npuemu.isa.instruction import Await, CoreKey, Route, Signal
 
 _MAX_NAMED = 6
+FEWER_BLOCKS = "launch no more blocks than there are cores when blocks wait for each other"
 
 
 class Stranded(NamedTuple):
@@ -28,7 +29,10 @@ def report_stranded(findings: Findings, chip: Stranded) -> None:
     groups: dict[tuple[int, str], list[CoreKey]] = {}
     for key, wait in chip.waiting.items():
         groups.setdefault((wait.site, str(wait.counter)), []).append(key)
-    marks = [(site, f"{_cores(chip, keys)} here, for {counter}") for (site, counter), keys in groups.items()]
+    marks = [
+        (site, f"{_cores(chip, keys)} here, for {counter}{in_pass(chip.waiting[keys[0]].passes)}")
+        for (site, counter), keys in groups.items()
+    ]
     key, wait = next(iter(chip.waiting.items()))
     begun = (route for route, came in chip.gathered.items() if came and route.counter == wait.counter)
     route = next((route for route in begun if key in route.receivers), None)
@@ -44,8 +48,8 @@ def report_stranded(findings: Findings, chip: Stranded) -> None:
     if route:
         message += f"\nonly {len(chip.gathered[route])} of the {route.senders} cores that must signal have done so"
     if chip.late_blocks and route and route.mode == 0:
-        message += f"\n{chip.late_blocks} blocks run in a later round, which starts only when a core is free"
-        fix = "launch no more blocks than there are cores when a kernel has a barrier over all of them"
+        message += f"\n{later_round(chip.late_blocks)}"
+        fix = FEWER_BLOCKS
     elif left and route:
         fix = "make every core reach the barrier or the set, including those with no work"
     elif unconsumed := chip.unconsumed.get(key):
@@ -55,6 +59,26 @@ def report_stranded(findings: Findings, chip: Stranded) -> None:
         message += "\neach side waits before it sends what the other is waiting for"
     for waiter in chip.waiting:
         findings.report("fatal", "deadlock", message, fix, marks, chip.scenes[waiter].run)
+
+
+def later_round(blocks: int) -> str:
+    return f"{blocks} {'block runs' if blocks == 1 else 'blocks run'} in a later round, once a core is free"
+
+
+def report_unconsumed(findings: Findings, chip: Stranded) -> None:
+    """Every core has finished. Only the hardware's counters, which have a limit, outlast the kernel."""
+    left = [(key, signal) for key, signals in chip.unconsumed.items() for signal in signals]
+    for key, signal in left:
+        if signal.route.limit and key in chip.scenes:
+            findings.report(
+                "warning",
+                "flag-left-set",
+                f"{signal.route.counter} is still raised when the kernel ends, "
+                "and can release a wait of the next kernel early",
+                "give each set a cross_core_wait_flag on the receiving core, or remove the set",
+                [(signal.site, "")],
+                chip.scenes[key].run,
+            )
 
 
 def _could_signal(other: CoreKey, waiter: CoreKey, route: Route | None, chip: Stranded) -> bool:

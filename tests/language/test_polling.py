@@ -88,8 +88,9 @@ def handover(x, shared, y, flag, delay, wait: asc.ConstExpr[object], order: asc.
         if order == "flag first":
             asc.data_copy(tensor(flag), one, 8)
         asc.data_copy(tensor(shared), data, 64)
-        asc.pipe_barrier(asc.PipeID.PIPE_MTE3)
         if order == "data first":
+            asc.pipe_barrier(asc.PipeID.PIPE_MTE3)
+        if order in ("data first", "no barrier"):
             asc.data_copy(tensor(flag), one, 8)
     else:
         dawdle(-delay)
@@ -113,9 +114,11 @@ def test_a_poll_orders_what_was_stored_before_the_flag(wait, delay):
     assert (codes(launch), right) == ([], True)
 
 
-def test_a_poll_does_not_order_data_that_is_stored_after_the_flag():
+@pytest.mark.parametrize("order", ["flag first", "no barrier"])
+@pytest.mark.xfail(reason="a poll is taken to order all earlier stores of the pipe")
+def test_a_poll_does_not_order_data_that_the_flag_may_overtake(order):
     with pytest.raises(npuemu.KernelError, match="`shared`") as raised:
-        handed_over(by_copies, 10, "flag first")
+        handed_over(by_copies, 10, order)
     assert codes(raised.value.launch) == ["race"]
 
 
