@@ -2,7 +2,7 @@
 
 M holds the empty units and FIX the full ones. An instruction with the flag at 2 or 3 first waits until its
 pipe holds all that it touches, and with 3 it then hands them over. Hand-overs are flags with an id of their
-own, so they take effect when a whole instruction is complete; a chip overlaps the two fractal by fractal.
+own, on which the receiver starts once the first unit is through, and ends after the last.
 """
 
 from collections import deque

@@ -6,6 +6,7 @@ import msgspec
 
 Rate = Annotated[float, msgspec.Meta(ge=1e-3, le=1e9)]
 Delay = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 Capacity = Annotated[int, msgspec.Meta(ge=32, le=64 << 20, multiple_of=32)]
 
@@ -29,24 +30,35 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
 
     hbm_gbps: Rate
     l2_gbps: Rate
-    core_miss_gbps: Rate
+    hbm_turnaround: Delay
+    hbm_queueing: Delay
+    l2_queueing: Delay
+    l2_spread: Share
+    gm_requests: Rate
+    misaligned_requests: Delay
+    same_line_ns: Delay
     gm_read_ns: Delay
     gm_write_ns: Delay
     fixpipe_write_ns: Delay
     miss_ns: Delay
     gm_copy_min_cycles: Rate
-    nd2nz_row_cycles: Delay
     local_copy_gap_cycles: Delay
     local_copy_latency_cycles: Delay
+    img2col_latency_cycles: Delay
 
     vector_min_cycles: Rate
     vector_latency_cycles: Delay
+    vector_tail_cycles: Delay
+    bank_clash_cycles: Delay
     cube_gap_cycles: Delay
+    cube_accumulate_cycles: Delay
     cube_latency_cycles: Delay
 
     issue_cycles: Rate
     arithmetic_cycles: Delay
     queue_call_cycles: Delay
+    matmul_step_cycles: Delay
+    matmul_fetch_cycles: Delay
     scalar_ub_cycles: Rate
     scalar_hit_ns: Rate
     scalar_miss_ns: Rate
@@ -60,6 +72,7 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     queue_depth: dict[str, Count]
     bytes_per_cycle: dict[str, Rate]
     repeat_cycles: dict[str, Rate]
+    extra_latency_cycles: dict[str, Delay]
     cube_k_per_cycle: dict[str, Rate]
     sources: dict[str, str]
 

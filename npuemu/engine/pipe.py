@@ -5,12 +5,12 @@ across the chip matters: when a copy reaches GM, and when an effect lands.
 """
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from simpy import Event
 
-from npuemu.isa.hardware import Pipe
-from npuemu.isa.instruction import Instruction, Kind, SetFlag, Signal
+from npuemu.isa.hardware import Pipe, Space
+from npuemu.isa.instruction import UNIT_FLAG_ID, Instruction, Kind, SetFlag, Signal
 
 if TYPE_CHECKING:
     from npuemu.engine.core import Core
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _WORK, _SET, _WAIT = Kind.WORK, Kind.SET, Kind.WAIT
 _IN_ORDER = 2**-10
 """Instructions of one pipe complete at least this many cycles apart, so that rounding cannot swap them."""
+_MOST_YIELDED = 0.5
+"""The share by which writes to L1 can lengthen one load from it."""
 
 
 class FlagState:
@@ -47,6 +49,12 @@ class PipeUnit:
         self.done = now
         """When all started work is complete."""
         self.busy = 0.0
+        self._began = now
+        """When the latest work started."""
+        self._trails = 0.0
+        """The next work follows another pipe's through L0C, unit by unit, so it cannot end before this."""
+        self._owed = 0.0
+        """For MTE1, cycles of L1 that writes took from loads whose times were already settled."""
 
     @property
     def is_due(self) -> bool:
@@ -65,7 +73,12 @@ class PipeUnit:
                 if head.gm is not None:
                     core.at(start, self._reach_gm)
                     return
-                self._work(head, *core.costs.of(head))
+                occupancy, latency = core.costs.of(head)
+                if self._owed:
+                    yielded = min(self._owed, occupancy * _MOST_YIELDED)
+                    self._owed -= yielded
+                    occupancy += yielded
+                self._work(head, occupancy, latency)
                 continue
             if kind is _WAIT:
                 flag = core.flags[head.flag]
@@ -74,6 +87,8 @@ class PipeUnit:
                     return
                 head.cause = cause = flag.raised.popleft()
                 arrival = cause.end + core.flag_cycles
+                if head.flag.id == UNIT_FLAG_ID:
+                    arrival = self._follow(cause, start)
                 head.end = self.free = arrival if arrival > start else start
             else:
                 head.end = self.done if self.done > start else start
@@ -85,6 +100,7 @@ class PipeUnit:
                 core.simulation.crossbar.send(core, head)
             elif type(head) is SetFlag:
                 flag = core.flags[head.flag]
+                head.began = self._began
                 flag.raised.append(head)
                 flag.sets += 1
                 if (waiter := flag.waiter) is not None:
@@ -92,9 +108,26 @@ class PipeUnit:
                     waiter.advance()
         self.held = False
 
+    def _follow(self, cause: SetFlag, start: float) -> float:
+        """When work may start under the unit flag: once the other pipe's first unit is through.
+
+        The wait is a part of the `fixpipe` itself, so the profiler counts it as busy time.
+        """
+        chip = self.core.simulation.chip
+        self._trails = max(self._trails, cause.end + chip.flag_cycles)
+        arrival = min(max(cause.began + chip.cube_latency_cycles, cause.issued), cause.end) + chip.flag_cycles
+        if self.pipe is Pipe.FIX:
+            self.busy += max(arrival - max(start, self.done), 0.0)
+        return arrival
+
     def _reach_gm(self, _: Event) -> None:
-        head, core = self.queue[0], self.core
-        self._work(head, *core.shared.serve(head, head.start))
+        head: Any = self.queue[0]
+        core, start = self.core, head.start
+        occupancy, latency = core.shared.serve(head, start, self)
+        if head.target.memory.space is Space.L1 and (loads := core.pipes[Pipe.MTE1]).free > start:
+            shared = min((loads.free - start) / occupancy, 1.0)
+            loads._owed += shared * head.nbytes / core.simulation.chip.bytes_per_cycle["l1_write"]
+        self._work(head, occupancy, latency)
         if not core.values.runs_effects:
             core.values.apply(head)
         self.advance()
@@ -102,7 +135,9 @@ class PipeUnit:
 
     def _work(self, work: Instruction, occupancy: float, latency: float) -> None:
         core, start = self.core, work.start
-        self.free = start + occupancy
+        self._began, self.free = start, start + occupancy
+        if self._trails:
+            self.free, self._trails = max(self.free, self._trails - latency), 0.0
         work.end = end = max(self.free + latency, self.done + _IN_ORDER)
         self.busy += end - (self.done if self.done > start else start)
         self.done = end

@@ -12,7 +12,7 @@ from npuemu.isa.hardware import REPEAT, ceil_div
 from npuemu.isa.lanes import Lanes, Scattered, Strides
 from npuemu.isa.memory import POISON, Array, Tensor
 from npuemu.isa.span import Span
-from npuemu.isa.vector import Elementwise, Vector
+from npuemu.isa.vector import Elementwise, Streams, Vector
 
 REGISTER_BYTES = 16
 
@@ -64,11 +64,15 @@ class Compare(Vector):
         self.repeats = lanes.total_repeats
         self.dtype = sources[0].dtype
         self.element_size = self.dtype.size
+        self.sources = tuple((t.address, t.dtype.size, steps) for t, steps in zip(sources, strides, strict=True))
         self.places = [lanes.of(*source) for source in zip(sources, strides, strict=True)]
         self.reads = tuple(span for place in self.places for span in place.spans)
         self.nbytes = self.repeats * lanes.width // 8
         self.target = dst if isinstance(dst, Latched) else Span(dst, self.nbytes)
         self.writes = () if isinstance(self.target, Latched) else (self.target,)
+
+    def streams(self) -> Streams:
+        return self.lanes, None, self.sources
 
     def execute(self) -> None:
         bits = self.test(*[place.read(self.dtype.numpy) for place in self.places])

@@ -114,6 +114,8 @@ class SetFlag(Instruction):
     """Raises a flag once the earlier work of its pipe is complete, without holding the pipe up."""
 
     kind = Kind.SET
+    began: float
+    """When the last of that work started."""
 
     def __init__(self, flag: Flag) -> None:
         self.name = flag.set_name

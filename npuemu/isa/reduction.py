@@ -11,7 +11,7 @@ from npuemu.isa.hardware import BLOCK
 from npuemu.isa.lanes import Lanes, Scattered, Strides
 from npuemu.isa.memory import Array, Tensor
 from npuemu.isa.span import BYTE, Span
-from npuemu.isa.vector import Vector
+from npuemu.isa.vector import Streams, Vector
 
 
 class Rule(NamedTuple):
@@ -60,6 +60,10 @@ class _Reducing(Vector):
         self.src = src
         self.source = lanes.of(src, strides)
         self.reads = self.source.spans
+        self._stream = src.address, src.dtype.size, strides
+
+    def streams(self) -> Streams:
+        return self.lanes, None, (self._stream,)
 
     def results(self) -> Iterator[Array]:
         """For the full repeats and then the short one, the result of each group that has an active lane."""

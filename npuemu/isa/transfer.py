@@ -33,7 +33,7 @@ class Transfer(Instruction):
     """A copy of `source` into `target`. Subclasses change the bytes on the way, in `arrange`."""
 
     rows = 0
-    """Rows that are handled one at a time, for their cost."""
+    """Rows that each need a request to GM of their own, even where they touch."""
     atomic_type: DataType = float32
     """The type in which an atomic store combines. GM is not in its `reads`."""
 
@@ -100,6 +100,7 @@ class PaddedLoad(Transfer):
         self.burst = source.nbytes // bursts
         self.padded = round_up(left + self.burst + right, BLOCK)
         super().__init__("data_copy_pad", Span(dst, self.padded, ((bursts, self.padded + gap),)), source)
+        self.rows = 0 if self.padded == self.burst else bursts
         self.size = dst.dtype.size
         self.left = left
         self.is_padded = bool(left or right)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from npuemu.isa.lanes import Lanes, Scattered, Strides
 from npuemu.isa.memory import Array, Tensor
 from npuemu.isa.span import Span
 
+Stream: TypeAlias = tuple[int, int, Strides | None]
+"""An operand's address, the bytes in an element, and its strides unless it is contiguous."""
+Streams: TypeAlias = tuple[Lanes, Stream | None, tuple[Stream, ...]]
+"""The active lanes, the destination if each lane has a place in it, and the sources."""
+
 
 class Vector(Instruction):
     """An instruction that takes `repeats` repeats over elements of up to `element_size` bytes."""
@@ -22,6 +28,10 @@ class Vector(Instruction):
     element_size: int
     writes_mask = False
     """Whether the call also wrote the mask register, which drains the pipe."""
+
+    def streams(self) -> Streams | None:
+        """How its repeats walk through UB, if they do so by strides."""
+        return None
 
 
 class Overlap(Enum):
@@ -58,6 +68,11 @@ class Elementwise(Vector):
             self.reads += place.spans
         self.nbytes = lanes.elements * operands[0].dtype.size
         self.overlap = Overlap.HARMLESS
+
+    def streams(self) -> Streams:
+        strides = self.strides
+        streams = [(t.address, t.dtype.size, strides[i] if strides else None) for i, t in enumerate(self.operands)]
+        return self.lanes, streams[0], tuple(streams[1:])
 
     def _places(self, lanes: Lanes) -> list[Span | Scattered]:
         if self.strides is None:

@@ -5,10 +5,12 @@ from typing import Any
 
 from npuemu.chips import Chip
 from npuemu.isa.cube import Mmad
-from npuemu.isa.hardware import Space
+from npuemu.isa.hardware import Pipe, Space
+from npuemu.isa.img2col import Img2col
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.transfer import PATHS, Fill, Transfer
 from npuemu.isa.vector import Vector
+from npuemu.timing.banks import cycles_a_repeat
 
 
 class CoreCosts:
@@ -35,20 +37,28 @@ class CoreCosts:
         per_repeat = chip.repeat_cycles[name]
         if instruction.element_size == 2:
             per_repeat = chip.repeat_cycles.get(f"{name}_b16", per_repeat)
+        latency = chip.vector_latency_cycles + chip.extra_latency_cycles.get(name, 0.0)
+        if streams := instruction.streams():
+            lanes, target, sources = streams
+            per_repeat = max(per_repeat, cycles_a_repeat(lanes, target, sources, chip.bank_clash_cycles))
+            if lanes.tail and len(sources) > 1:
+                latency += chip.vector_tail_cycles
         occupancy = max(instruction.repeats * per_repeat, chip.vector_min_cycles)
-        if instruction.writes_mask:
-            return occupancy + chip.vector_latency_cycles, 0.0
-        return occupancy, chip.vector_latency_cycles
+        return (occupancy + latency, 0.0) if instruction.writes_mask else (occupancy, latency)
 
     def _mmad(self, mmad: Mmad) -> tuple[float, float]:
         chip = self._chip
         along_k = mmad.k1 * mmad.k0 / chip.cube_k_per_cycle[mmad.mode]
-        return mmad.m1 * mmad.n1 * along_k + chip.cube_gap_cycles, chip.cube_latency_cycles
+        gap = chip.cube_gap_cycles + mmad.accumulate * chip.cube_accumulate_cycles
+        return mmad.m1 * mmad.n1 * along_k + gap, chip.cube_latency_cycles
 
     def _transfer(self, copy: Transfer) -> tuple[float, float]:
         chip = self._chip
         rate = self._rates[copy.source.memory.space, copy.target.memory.space]
-        return copy.nbytes / rate + chip.local_copy_gap_cycles, chip.local_copy_latency_cycles
+        if copy.pipe is Pipe.V:
+            return max(copy.nbytes / rate, chip.vector_min_cycles), chip.vector_latency_cycles
+        latency = chip.img2col_latency_cycles if isinstance(copy, Img2col) else chip.local_copy_latency_cycles
+        return copy.nbytes / rate + chip.local_copy_gap_cycles, latency
 
     def _fill(self, fill: Fill) -> tuple[float, float]:
         chip = self._chip

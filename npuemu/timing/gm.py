@@ -1,56 +1,142 @@
-"""The time of a copy to or from GM, given all that the other cores have asked for so far."""
+"""The time of a copy to or from GM, given what all cores have in flight.
+
+A pipe keeps a limited number of requests in flight, so its rate is that number over their latency. Latency grows
+with the bytes in flight at L2 and at HBM, until by Little's law the cores together get no more than the bandwidth.
+Long and short copies see the same latency, which shares the memory fairly between them.
+"""
+
+from heapq import heappop, heappush
 
 from npuemu.chips import Chip
-from npuemu.isa.hardware import Pipe, round_up
-from npuemu.isa.instruction import Instruction
+from npuemu.isa.hardware import Pipe
 from npuemu.isa.transfer import Transfer
 from npuemu.timing.core import path_rates
 from npuemu.timing.l2 import L2, LINE
+from npuemu.timing.requests import requests
 
-REQUEST = 128
-"""A burst is moved in whole requests of this many bytes."""
+_CATCH_UP = 0.5
+"""A copy's time is settled when it starts, so copies that start later can overdraw a bandwidth. Those that follow
+are then stretched, each by at most this share, until the account is even."""
+
+
+class _Fetch:
+    """The copies that are reading from one address."""
+
+    __slots__ = ("arrival", "readers")
+
+    def __init__(self) -> None:
+        self.readers: dict[object, int] = {}
+        """For each pipe, the number of its latest such copy."""
+        self.arrival = 0.0
+        """When the last line that one of them missed reaches L2."""
 
 
 class SharedMemory:
-    """L2 and HBM as two servers that take copies first come, first served.
-
-    A copy ends when its own core's path and both servers are through with it. Stores go to L2, and use HBM
-    only for the dirty lines that they evict.
-    """
+    """L2 and HBM. Stores go to L2, and use HBM only for the dirty lines that they displace."""
 
     def __init__(self, chip: Chip, l2: L2) -> None:
+        l2.divide(chip.l2_spread)
         self._chip = chip
         self._l2 = l2
         self._rates = path_rates(chip)
         self._l2_rate = chip.l2_gbps / chip.cycles(1)
         self._hbm_rate = chip.hbm_gbps / chip.cycles(1)
-        self._miss_rate = chip.core_miss_gbps / chip.cycles(1)
-        self._miss_latency = chip.cycles(chip.miss_ns)
-        self._latency = {
+        self._miss = chip.cycles(chip.miss_ns)
+        self._turn = chip.cycles(chip.same_line_ns)
+        self._unloaded = {
             Pipe.MTE2: chip.cycles(chip.gm_read_ns),
             Pipe.MTE3: chip.cycles(chip.gm_write_ns),
             Pipe.FIX: chip.cycles(chip.fixpipe_write_ns),
         }
+        self._flights: list[tuple[float, int, float, float, float, int, object]] = []
+        """A heap of copies: when each ends, its number, its part of the three sums below, its address and pipe."""
+        self._at_l2 = self._at_hbm = self._writing = 0.0
+        """Bytes in flight at L2, at HBM, and of those the ones being written."""
+        self._fetches: dict[int, _Fetch] = {}
+        self._served = 0
         self._l2_free = self._hbm_free = 0.0
 
-    def serve(self, copy: Instruction, start: float) -> tuple[float, float]:
-        """The occupancy and the latency of a copy. Calls must come in order of `start`."""
-        assert isinstance(copy, Transfer)
-        assert copy.gm is not None
-        gm, storing = copy.gm, copy.gm is copy.target
-        touched, absent, written_back = self._l2.access(gm, storing)
-        requested = round_up(gm.length, REQUEST) * gm.bursts
-        rate = self._rates[copy.source.memory.space, copy.target.memory.space]
-        own = max(requested, copy.nbytes) / rate
-        latency = self._latency[copy.pipe]
-        from_hbm = 0 if storing else absent
-        if from_hbm:
-            own += requested * from_hbm / touched * max(1 / self._miss_rate - 1 / rate, 0)
-            latency += self._miss_latency
-        own = max(own, self._chip.gm_copy_min_cycles, copy.rows * self._chip.nd2nz_row_cycles)
+    def serve(self, copy: Transfer, start: float, port: object) -> tuple[float, float]:
+        """The occupancy and the latency of a copy on the pipe `port`. Calls must come in order of `start`."""
+        chip, gm = self._chip, copy.gm
+        assert gm is not None
+        if self._flights and self._flights[0][0] <= start:
+            self._retire(start)
+        storing, address = gm is copy.target, gm.memory.address + gm.start
+        number, nbytes, misaligned = requests(address % LINE, gm.length, gm.dims)
+        slots = max(number, copy.rows) + misaligned * chip.misaligned_requests
+        window = chip.gm_requests
+        at_once = window / slots if slots > window else 1.0
 
-        self._l2_free = end = max(self._l2_free, start) + requested / self._l2_rate
-        if from_hbm or written_back:
-            self._hbm_free = max(self._hbm_free, start) + (from_hbm + written_back) * LINE / self._hbm_rate
-            end = max(end, self._hbm_free)
-        return max(own, end - start), latency
+        if getattr(gm.tensor, "bypass_writes" if storing else "bypass_reads", False):
+            missing = 1.0 if storing else self._l2.absent_share(gm)
+            traffic = missing * nbytes
+            written, is_cached = traffic if storing else 0.0, False
+        else:
+            touched, absent, written_back = self._l2.access(gm, storing)
+            missing = (written_back if storing else absent) / touched
+            written, is_cached = written_back * LINE, True
+            traffic = written if storing else written + absent * LINE
+
+        self._served += 1
+        queue = (self._at_l2 + nbytes * at_once) / self._l2_rate
+        hit = max(self._unloaded[copy.pipe] + chip.l2_queueing * queue, queue)
+        arrival = 0.0
+        if not storing:
+            fetch = self._fetches.get(address) or self._fetches.setdefault(address, _Fetch())
+            fetch.readers[port] = self._served
+            hit += (len(fetch.readers) - 1) * self._turn
+            arrival = fetch.arrival
+        mean = last = miss = hit
+        if traffic:
+            flying = self._at_hbm + traffic * at_once
+            writes = (self._writing + written * at_once) / flying
+            hbm_rate = self._hbm_rate / (1 + chip.hbm_turnaround * 4 * writes * (1 - writes))
+            queue = flying / hbm_rate
+            miss = max(hit + self._miss + chip.hbm_queueing * queue, queue)
+            mean = hit + missing * (miss - hit)
+            last = mean if storing else miss
+
+        rate = self._rates[copy.source.memory.space, copy.target.memory.space]
+        moving = max(copy.nbytes, nbytes) / rate
+        if copy.pipe is Pipe.FIX:  # its latency is measured to pass while it moves, not after
+            moving = max(copy.nbytes / rate, nbytes / chip.bytes_per_cycle["fixpipe_out"])
+        waiting = slots * mean / window
+        occupancy = max(moving, waiting, chip.gm_copy_min_cycles)
+        total = max(last if copy.pipe is Pipe.FIX else moving + last, waiting + moving * at_once, occupancy)
+        if arrival > start + total:  # another core's copy is still bringing these lines in
+            occupancy += arrival - start - total
+            total = arrival - start
+
+        self._l2_free = due = max(self._l2_free, start) + nbytes / self._l2_rate
+        if traffic:
+            self._hbm_free = max(self._hbm_free, start) + traffic / hbm_rate
+            due = max(due, self._hbm_free)
+        if due > start + total:
+            late = min(due - start - total, _CATCH_UP * occupancy)
+            occupancy, total = occupancy + late, total + late
+        if missing and is_cached and not storing:
+            fetch.arrival = start + total
+
+        flight = max(occupancy, last)
+        at_l2, share = nbytes * hit / flight, miss / flight
+        self._at_l2 += at_l2
+        self._at_hbm += traffic * share
+        self._writing += written * share
+        heappush(self._flights, (start + flight, self._served, at_l2, traffic * share, written * share, address, port))
+        return occupancy, total - occupancy
+
+    def _retire(self, now: float) -> None:
+        flights = self._flights
+        while flights and flights[0][0] <= now:
+            _, number, at_l2, at_hbm, writing, address, port = heappop(flights)
+            self._at_l2 -= at_l2
+            self._at_hbm -= at_hbm
+            self._writing -= writing
+            fetch = self._fetches.get(address)
+            if fetch and fetch.readers.get(port) == number:
+                del fetch.readers[port]
+                if not fetch.readers:
+                    del self._fetches[address]
+        if not flights:
+            self._at_l2 = self._at_hbm = self._writing = 0.0

@@ -12,12 +12,13 @@ class ScalarCosts:
         self._lines: dict[int, bool] = {}
 
     def of(self, work: ScalarWork) -> float:
+        """The time beyond its issue, which the chip's figures include."""
         chip = self._chip
         if work.gm is not None:
             hit = self._fetch(work.gm.memory.address + work.gm.start)
-            return chip.cycles(chip.scalar_hit_ns if hit else chip.scalar_miss_ns)
+            return max(chip.cycles(chip.scalar_hit_ns if hit else chip.scalar_miss_ns) - chip.issue_cycles, 0.0)
         if isinstance(work, ScalarAccess):
-            return chip.scalar_ub_cycles
+            return max(chip.scalar_ub_cycles - chip.issue_cycles, 0.0)
         if isinstance(work, CachePreload):
             self._fetch(work.address)
         elif isinstance(work, CacheFlush):

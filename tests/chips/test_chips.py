@@ -30,7 +30,7 @@ def test_every_platform_has_a_chip_and_every_figure_a_source():
     assert set(chip_names()) == {platform.value for platform in Platform}
     for chip in map(npuemu.load_chip, chip_names()):
         for key in chip.figures():
-            assert chip.source(key).startswith(("documented", "measured", "inferred", "assumed")), key
+            assert chip.source(key).startswith(("documented", "measured", "inferred", "assumed", "fitted")), key
 
 
 @pytest.mark.parametrize(

@@ -38,11 +38,11 @@ def test_tiny_tiles_are_slower():
 
 
 def test_more_cores_help_until_memory_saturates():
-    length = 48 << 16
-    launches = {cores: timed_add(length, cores, tile=8192) for cores in (1, 4, 24, 48)}
-    assert launches[4].cycles < launches[1].cycles / 3.5
-    assert launches[24].cycles < launches[4].cycles / 2
-    assert launches[48].cycles == pytest.approx(launches[24].cycles, rel=0.1)
+    length = 48 << 18
+    launches = {cores: timed_add(length, cores, tile=8192) for cores in (1, 8, 24, 48)}
+    assert launches[1].cycles / launches[8].cycles == pytest.approx(771 / 129, rel=0.1)  # measured GB/s from HBM
+    assert launches[8].cycles / launches[24].cycles == pytest.approx(1385 / 771, rel=0.1)
+    assert launches[24].cycles / launches[48].cycles == pytest.approx(1533 / 1385, rel=0.1)
     assert 2 * length * 4 / launches[48].duration_us / 1000 == pytest.approx(1500, rel=0.1)  # measured GB/s of HBM
 
 
@@ -111,17 +111,18 @@ def test_start_up_is_latency_and_not_occupancy():
     @asc.jit
     def loads(x, wait: asc.ConstExpr[bool]):
         for i in range(100):
-            asc.data_copy(ub(i * 256), tensor(x), 64)
+            asc.data_copy(ub(i * 1024, 256), tensor(x), 256)
             if wait:
                 asc.pipe_barrier(asc.PipeID.PIPE_MTE2)
 
-    x = np.zeros(64, np.float32)
-    with npuemu.Device("Ascend910B2"):
+    x = np.zeros(256, np.float32)
+    with npuemu.Device("Ascend910B2", l2="keep"):
+        loads[1](x, False)  # both figures were measured on data in L2
         back_to_back, one_by_one = (
             np.diff(work(loads[1](x, wait), Pipe.MTE2)["start"])[1:] / 1.8 for wait in (False, True)
         )
     assert back_to_back.mean() == pytest.approx(5.0, rel=0.1)  # measured ns a copy
-    assert one_by_one.mean() == pytest.approx(120, rel=0.1)  # measured ns for the smallest lone copy
+    assert one_by_one.mean() == pytest.approx(120, rel=0.1)  # measured ns for a lone copy of 1 KiB
 
 
 def test_a_full_queue_stalls_the_scalar_unit():

@@ -57,6 +57,8 @@ class Lease:
     content: Hashable = None
     filled: int = 0
     freed: int = 0
+    is_handed_back: bool = False
+    """Whether its last reader had the unit flag on."""
 
 
 class Leases:
@@ -77,10 +79,11 @@ class Leases:
     def overlapping(self, start: int, size: int) -> list[Lease]:
         return [lease for lease in self._leases if lease.start < start + size and start < lease.end]
 
-    def take(self, start: int, size: int, content: Hashable = None) -> Lease:
-        """Make the pipe that fills this memory wait until the bytes have been read."""
+    def take(self, start: int, size: int, content: Hashable = None, by_unit_flag: bool = False) -> Lease:
+        """Make the pipe that fills this memory wait until the bytes have been read, unless the unit flag will."""
         for old in self.overlapping(start, size):
-            self.free.wait(old.freed)
+            if not (by_unit_flag and old.is_handed_back):
+                self.free.wait(old.freed)
             self._leases.remove(old)
             if self.holding.get(old.content) is old:
                 del self.holding[old.content]

@@ -21,6 +21,8 @@ from npuemu.isa.cube import ACCUMULATORS, SIDE
 from npuemu.isa.dtypes import DataType, float32
 from npuemu.isa.hardware import BLOCK, Pipe, Space, round_up
 
+_KEEP, _HAND_OVER = 2, 3
+"""Values of the unit flag."""
 _ORDERED_FRACTALS = 10
 """The cube itself orders successive `mmad`s on a tile that has this many fractals."""
 
@@ -59,9 +61,11 @@ class Cube:
         self._after_earlier_writes()
         for task, following in pairwise(chain(tasks, [None])):
             assert task
-            self._multiply(task, self._own_sum(into) if into else self._sum(owner, task), following)
+            is_flagged = not into and _takes_unit_flag(task)
+            total = self._own_sum(into) if into else self._sum(owner, task, is_flagged)
+            self._multiply(task, total, following, is_flagged)
             if task.output:
-                self._write(self._sums[owner], task.output)
+                self._write(self._sums[owner], task.output, is_flagged)
             yield task
 
     def write(self, owner: Owner, output: Output) -> None:
@@ -81,7 +85,7 @@ class Cube:
         self._operands.drain()
         self._l0c.free.drain()
 
-    def _multiply(self, task: Task, total: LocalTensor, following: Task | None) -> None:
+    def _multiply(self, task: Task, total: LocalTensor, following: Task | None, is_flagged: bool) -> None:
         job, tile, operands = task.job, task.tile, self._operands
         self._place(job)
         streams = Stream.pair(job, tile)
@@ -91,14 +95,16 @@ class Cube:
         with _hf32(job):
             for k_start in range(0, job.k, base_k):
                 depth, is_fresh = min(base_k, job.k - k_start), not (k_start or task.accumulates)
+                self._program.core.clock += self._program.chip.matmul_step_cycles
                 entered = [i for i, stream in enumerate(streams) if not k_start % stream.chunk_k]
                 for i in entered:
                     chunks[i] = operands.fetch(streams[i], k_start)
                 bias = operands.feed_bias(job, job.bias, tile) if is_fresh and job.bias else None
-                a, b = (operands.feed(stream, chunks[i], k_start, depth) for i, stream in enumerate(streams))
+                a, b = operands.feed([(stream, chunks[i]) for i, stream in enumerate(streams)], k_start, depth)
                 operands.hand_over()
+                unit, zeroed = is_flagged * (_KEEP if k_start + depth < job.k else _HAND_OVER), is_fresh and not bias
                 params = MmadParams(
-                    rows, columns, depth, unit_flag=0, cmatrix_source=bool(bias), cmatrix_init_val=is_fresh and not bias
+                    rows, columns, depth, unit_flag=unit, cmatrix_source=bool(bias), cmatrix_init_val=zeroed
                 )
                 if job.sparse_index:
                     mmad_with_sparse(total, a, b, params)
@@ -112,9 +118,10 @@ class Cube:
                         operands.fetch(streams[i], k_next, chunks[i])
                     elif streams[i].feed.slots > 1 and next_streams:
                         operands.fetch(next_streams[i], 0, chunks[i])
-        self._summed.order()
+        if not is_flagged:
+            self._summed.order()
 
-    def _write(self, total: _Sum, output: Output) -> None:
+    def _write(self, total: _Sum, output: Output, is_flagged: bool = False) -> None:
         matrix, (mode, scalar, scales), tile = output.matrix, output.conversion, total.tile
         dst = matrix.tensor
         params = FixpipeParamsV220(
@@ -124,6 +131,7 @@ class Cube:
             matrix.pitch * matrix.group * dst.dtype.size // BLOCK if matrix.group else matrix.pitch,
             mode,
             scalar,
+            unit_flag=is_flagged * _HAND_OVER,
             is_channel_split=0 < matrix.group < SIDE,
         )
         config = FixpipeConfig.cfg_nz() if matrix.group else FixpipeConfig.cfg_row_major()
@@ -134,6 +142,7 @@ class Cube:
             else:
                 fixpipe(dst, total.tensor, params, config)
         total.lease.freed, total.is_held = self._l0c.free.mark(), False
+        total.lease.is_handed_back = is_flagged
 
     def _after_earlier_writes(self) -> None:
         """A request may write where an earlier one did."""
@@ -144,7 +153,7 @@ class Cube:
         send_barrier(self._program, Pipe.M)
         return tensor
 
-    def _sum(self, owner: Owner, task: Task) -> LocalTensor:
+    def _sum(self, owner: Owner, task: Task, is_flagged: bool) -> LocalTensor:
         job, tile = task.job, task.tile
         if task.accumulates:
             total = self._latest(owner, "add to")
@@ -172,7 +181,7 @@ class Cube:
         if any(not lease.freed for lease in self._l0c.overlapping(vacant.start, size)):
             send_barrier(self._program, Pipe.M)  # never written out, so no flag orders it
         tensor = LocalTensor(ACCUMULATORS[job.dtype], TPosition.CO1, vacant.start)
-        self._sums[owner] = _Sum(self._l0c.take(vacant.start, size, owner), tensor, tile)
+        self._sums[owner] = _Sum(self._l0c.take(vacant.start, size, owner, is_flagged), tensor, tile)
         return tensor
 
     def _latest(self, owner: Owner, verb: str) -> _Sum:
@@ -205,6 +214,13 @@ class Cube:
             place(Space.L0A, 0, plan.a.block_bytes, plan.a.db, "Matmul A")
             place(Space.L0B, 0, plan.b.block_bytes, plan.b.db, "Matmul B")
             place(Space.L0C, job.l0c_start, plan.tile_bytes, plan.db_l0c, "Matmul C")
+
+
+def _takes_unit_flag(task: Task) -> bool:
+    """If its object has the flag on, a tile that one task sums and writes out does, unless its channels are split."""
+    if not (task.job.unit_flag and task.output) or task.accumulates:
+        return False
+    return not 0 < task.output.matrix.group < SIDE
 
 
 @contextmanager

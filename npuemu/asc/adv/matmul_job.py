@@ -81,6 +81,7 @@ class Job:
     hf32: bool = False
     hf32_rounding: int = 0
     sparse_index: Matrix | None = None
+    unit_flag: bool = False
     epoch: object = field(default_factory=object)
     """Jobs of one epoch may reuse what each other left in L1."""
 

@@ -80,6 +80,7 @@ class Operands:
         position = TPosition.A1 if stream.is_a else TPosition.B1
         if lease := self._l1.holding.get(content):
             return Chunk(block, lease, LocalTensor(job.dtype, position, lease.start))
+        self._program.core.clock += self._program.chip.matmul_fetch_cycles
         address = self._l1.next_address(stream.l1_start, feed.chunk_bytes, feed.slots)
         if keep and address == keep.lease.start:
             address = self._l1.next_address(stream.l1_start, feed.chunk_bytes, feed.slots)
@@ -94,16 +95,22 @@ class Operands:
         lease.filled = self._loaded.mark()
         return Chunk(block, lease, tensor)
 
-    def feed(self, stream: Stream, chunk: Chunk, k_start: int, k_length: int) -> LocalTensor:
-        """Load a base block into L0, and give its chunk up if the tile has no more use for it."""
+    def feed(self, pairs: list[tuple[Stream, Chunk]], k_start: int, k_length: int) -> list[LocalTensor]:
+        """One step's blocks of A and B, into L0. Their chunks are waited for together, and given up together."""
+        self._loaded.wait(max(chunk.lease.filled for _, chunk in pairs))
+        blocks = [self._feed_block(stream, chunk, k_start, k_length) for stream, chunk in pairs]
+        if spent := [chunk for _, chunk in pairs if k_start + k_length == chunk.block.k_start + chunk.block.k_length]:
+            mark = self._l1.free.mark()
+            for chunk in spent:
+                chunk.lease.freed = mark
+        return blocks
+
+    def _feed_block(self, stream: Stream, chunk: Chunk, k_start: int, k_length: int) -> LocalTensor:
         feed = stream.feed
-        self._loaded.wait(chunk.lease.filled)
         position = TPosition.A2 if stream.is_a else TPosition.B2
         tensor = LocalTensor(stream.job.dtype, position, self._take_l0(position, feed.block_bytes, feed.db))
         load = load_sparse_block if stream.job.sparse_index and not stream.is_a else load_block
         load(tensor, chunk.tensor, feed, chunk.block, Block(stream.start, stream.length, k_start, k_length))
-        if k_start + k_length == chunk.block.k_start + chunk.block.k_length:
-            chunk.lease.freed = self._l1.free.mark()
         return tensor
 
     def feed_bias(self, job: Job, bias: GlobalTensor, tile: Tile) -> LocalTensor:

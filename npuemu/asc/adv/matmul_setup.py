@@ -292,6 +292,7 @@ class MatmulSetup:
             l0c_start,
             *self._hf32,
             self._index(plan),
+            bool(self._config.en_unit_flag),
         )
 
     def _matrix(self, name: str, rows: tuple[str, int], columns: tuple[str, int]) -> Matrix | float:
