@@ -107,17 +107,21 @@ def measure_sensitivity(
 
 
 def undetermined(
-    observations: Sequence[Observation], sensitivity: Sensitivity, noise: float = NOISE
+    observations: Sequence[Observation],
+    sensitivity: Sensitivity,
+    noise: float = NOISE,
+    widths: Mapping[str, float] | None = None,
 ) -> dict[str, Undetermined]:
     """The figures that could double without moving the predictions by `noise` in all, once others make up for it.
 
-    Figures are taken strongest first, so of several that act only together, the strongest stays free to be fitted.
+    Of several that act only together, one stays free to be fitted: that with the most effect over its prior's width.
     """
     keys, least = list(sensitivity.figures), noise / math.log(2)
     effects = sensitivity.slopes * np.sqrt([observation.weight for observation in observations])[:, None]
     own, free = effects.copy(), list[int]()
+    doubts = np.array([(widths or {}).get(key, WIDTH) for key in keys])
     while (norms := np.linalg.norm(own, axis=0)).max(initial=0) >= least:
-        free.append(int(norms.round(9).argmax()))
+        free.append(int(np.where(norms >= least, norms.round(9) * doubts, 0).argmax()))
         direction = own[:, free[-1]] / norms[free[-1]]
         own -= np.outer(direction, direction @ own)
 
@@ -157,7 +161,7 @@ def fit(
         if key not in figures or not width > 0:
             raise UsageError(f"a prior's width must be above 0 and belong to a free figure, unlike {key}={width}")
     origin = dict(start or figures)
-    held = undetermined(observations, sensitivity, noise)
+    held = undetermined(observations, sensitivity, noise, widths)
     keys = [key for key in figures if key not in held]
     problem = _Problem(
         np.log([observation.measured for observation in observations]),
