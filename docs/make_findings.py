@@ -67,6 +67,8 @@ a race, an overrun or a rounded-down copy they are left out, as its likely conse
   register.
 - Footprints that depend on data, such as a gather's source, beyond the bytes that this launch's offsets reached.
 - Polling written as anything but a `while` loop in a jit function. Its reads are reported as races.
+- Races on scalar reads, and on loads of up to 4 KiB, within a loop that polls: one whose way out depends on what it
+  reads, and not on a counter.
 - SIMT threads that overlap or diverge at a barrier, races between cards, and guard-zone writes by host tiling code.
 - Frees of GM on the host, which has none: arrays belong to Python.
 """

@@ -75,13 +75,30 @@ def _tests(loop: ast.While) -> list[ast.expr]:
 
 
 def _polls(loop: ast.While) -> bool:
-    """Whether the way out depends on a value that the loop reads."""
-    tests = _tests(loop)
+    """Whether a way out depends on a value that the loop reads, and not on a counter that every pass advances."""
+    counters = {name for step in loop.body if isinstance(step, ast.Assign | ast.AugAssign) for name in _advanced(step)}
+    tests = [part for test in _tests(loop) for part in _conditions(test) if not counters & _names([part])]
     wanted = _names(tests)
     updates = [(_targets(node), node.value) for node in ast.walk(loop) if isinstance(node, ast.Assign | ast.AugAssign)]
     for _ in updates:
         wanted |= _names(value for targets, value in updates if wanted & targets)
     return any(map(_reads_memory, [*tests, *(value for targets, value in updates if wanted & targets)]))
+
+
+def _advanced(update: ast.Assign | ast.AugAssign) -> set[str]:
+    """The variables that a statement computes from their own old values, without reading memory."""
+    if _reads_memory(update.value):
+        return set()
+    return _targets(update) if isinstance(update, ast.AugAssign) else _targets(update) & _names([update.value])
+
+
+def _conditions(test: ast.expr) -> list[ast.expr]:
+    """The comparisons that a test joins, however `and` and `or` have been rewritten; or else the test itself."""
+    compared = [node for node in ast.walk(test) if isinstance(node, ast.Compare)]
+    within = {inner for node in compared for inner in ast.walk(node)}
+    reads = (node for node in ast.walk(test) if isinstance(node, ast.Call | ast.Name) and node not in within)
+    alone = [node for node in reads if not any(isinstance(inner, ast.Compare) for inner in ast.walk(node))]
+    return [*compared, *alone] if compared else [test]
 
 
 def _targets(update: ast.Assign | ast.AugAssign) -> set[str]:

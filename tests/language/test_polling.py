@@ -58,6 +58,21 @@ def counting_its_tries(gm):
         tries += 1
 
 
+@asc.jit
+def with_a_timeout(gm):
+    tries = asc.number(0, asc.int32)
+    while not fresh(gm) and tries < 100_000:
+        tries += 1
+
+
+@asc.jit
+def one_flag_after_another(gm):
+    i = asc.number(0, asc.int32)
+    while i < 8:
+        if fresh(gm[i:]) != 0:
+            i += 1
+
+
 WAYS = [
     by_scalar_reads,
     by_copies,
@@ -108,7 +123,7 @@ def handed_over(wait, delay, order="data first", **settings):
 
 
 @pytest.mark.parametrize("delay", [30, -60], ids=["flag is late", "flag is early"])
-@pytest.mark.parametrize("wait", WAYS, ids=lambda wait: wait.__name__)
+@pytest.mark.parametrize("wait", [*WAYS, with_a_timeout, one_flag_after_another], ids=lambda wait: wait.__name__)
 def test_a_poll_orders_what_was_stored_before_the_flag(wait, delay):
     launch, right = handed_over(wait, delay)
     assert (codes(launch), right) == ([], True)
@@ -139,6 +154,21 @@ def test_a_long_wait_for_a_busy_core_is_not_held_against_the_step_limit():
 def test_a_timing_only_launch_polls_for_as_long():
     timed, touched = handed_over(by_copies, 30, timing_only=True)
     assert (timed.cycles, touched) == (handed_over(by_copies, 30)[0].cycles, False)
+
+
+def test_a_counted_loop_is_no_poll_though_it_reads_its_bound():
+    @asc.jit
+    def kernel(x, count):
+        i = asc.number(0, asc.int32)
+        if asc.get_block_idx() == 1:
+            tensor(x).set_value(2, 1.0)
+        else:
+            while i < tensor(count).get_value(0):
+                tensor(x).get_value(i)
+                i += 1
+
+    with pytest.raises(npuemu.KernelError, match="element 2 of `x`"):
+        kernel[2](np.zeros(4, np.float32), np.int32([4]))
 
 
 @asc.jit
