@@ -80,7 +80,7 @@ def match(launches: Sequence[Recorded], measurements: Sequence[Measurement]) -> 
 
 
 def listing(names: Iterable[str], most: int = 6) -> str:
-    distinct = [name or "(no name)" for name in dict.fromkeys(names)]
+    distinct = list(dict.fromkeys(names))
     return ", ".join(distinct[:most]) + (f" and {len(distinct) - most} more" if distinct[most:] else "")
 
 

@@ -101,6 +101,8 @@ def _launches(sheet: Sheet, series: str) -> list[Measurement]:
 
 
 def _launch(sheet: Sheet, row: Row, series: str) -> Measurement:
+    if not sheet.text(row, _NAME):
+        raise sheet.refusal(row, f"it has no `{_NAME}`; fill that in, or remove the row")
     blocks = sheet.whole(row, _BLOCKS) or 0
     cycles_per_us = {}
     for kind, count in (("aic", blocks), ("aiv", sheet.whole(row, "Mix Block Dim") or blocks)):
@@ -127,7 +129,9 @@ def _with_cores(launch: Measurement, sheet: Sheet) -> Measurement:
     cores: dict[tuple[int, str], dict[str, float]] = {}
     for row in sheet.rows:
         block, core = sheet.whole(row, _BLOCK), sheet.text(row, "sub_block_id").lower()
-        if block is None or block >= launch.block_dim or not core.startswith(("cube", "vector")):
+        if not core.startswith(("cube", "vector")):
+            raise sheet.refusal(row, f"`sub_block_id` is {core!r}, not a core such as cube0 or vector1")
+        if block is None or block >= launch.block_dim:
             raise sheet.refusal(row, f"it is not a core of the {launch.block_dim} blocks that {launch.place} gives")
         if (block, core) in cores:
             raise sheet.refusal(row, f"{core} of block {block} comes twice; a file holds one launch")

@@ -18,6 +18,9 @@ MAX_FILE_BYTES = 64 << 20
 MAX_TITLE_ROWS = 50
 
 _MISSING = ("", "na", "n/a", "#n/a")
+_STAMP = "taskstarttimeus"
+"""Its cells end in a tab, so a spreadsheet keeps them as text, with their decimal point."""
+_TOTAL = re.compile(r"(grand )?total|sum|average|mean|合计|总计|平均", re.IGNORECASE)
 _NUMERIC = re.compile(r"(us|ratio|rate|cycles|freq|gbs)$")
 """Headings of columns that hold only numbers. Shapes, such as 8,2048, must not be taken for decimal commas."""
 _NUMBERS = {
@@ -45,7 +48,7 @@ class Sheet:
         self.rows = [
             row
             for row in self._split(text, self._separator)
-            if row.line > header.line and any(row.cells) and row.cells != header.cells
+            if row.line > header.line and any(row.cells) and row.cells != header.cells and not _is_total(row)
         ]
         width = max(self._columns.values()) + 1
         for row in self.rows:
@@ -79,7 +82,9 @@ class Sheet:
         if cell.lower() in _MISSING:
             return None
         readings = _readings(cell)
-        values = {value for mark, value in readings.items() if mark in self._marks}
+        values = {value for mark, value in readings.items() if mark in self._marks or plain(column) == _STAMP}
+        if len(values) > 1 and plain(column) == _STAMP:
+            return min(values)
         if len(values) == 1:
             return values.pop()
         cause = "is not a number of 0 or more"
@@ -115,7 +120,7 @@ class Sheet:
 
     def _decimal_marks(self) -> str:
         """The marks that the file may be using: the first cell that can be read in only one way settles it."""
-        numeric = [number for name, number in self._columns.items() if _NUMERIC.search(name)]
+        numeric = [number for name, number in self._columns.items() if _NUMERIC.search(name) and name != _STAMP]
         commas = False
         for row in self.rows:
             for cell in (row.cells[number] for number in numeric if number < len(row.cells)):
@@ -129,6 +134,11 @@ class Sheet:
 def plain(heading: str) -> str:
     """A heading without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).lower().replace("\u03bc", "u"))
+
+
+def _is_total(row: Row) -> bool:
+    """Whether it is a line of sums, which unlike a kernel of such a name has gaps."""
+    return bool(_TOTAL.fullmatch(row.cells[0])) and "" in row.cells[:3]
 
 
 def _readings(cell: str) -> dict[str, float]:

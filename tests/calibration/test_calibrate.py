@@ -146,3 +146,19 @@ def test_a_script_that_fails_gives_no_chip(calibrate):
     status, out = calibrate("exps[1](count); assert False", [HEAD, "exps,1,1"], "--output", "card.toml")
     assert (status, "AssertionError" in out) == (1, True)
     assert not Path("card.toml").exists()
+
+
+def test_a_launch_that_cannot_be_replayed_is_refused(calibrate):
+    code = """
+PASSES = [1]
+
+@asc.jit
+def waits():
+    for _ in range(PASSES[0]):
+        asc.duplicate(asc.LocalTensor(asc.float32, asc.TPosition.VECCALC, 0, 8192), 0.0, 8192)
+
+waits[1]()
+PASSES[0] = 20
+"""
+    status, out = calibrate(code, [HEAD, "waits,1,1"])
+    assert (status, "when replayed" in out) == (2, True)

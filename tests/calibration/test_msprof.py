@@ -40,6 +40,8 @@ VARIANTS = {
     "decimal commas": lambda text: saved(text, lambda rows: localised(rows, ".", ","), delimiter=";").encode(),
     "quoted decimal commas": lambda text: saved(text, lambda rows: localised(rows, "\u00a0", ",")).encode(),
     "thousands": lambda text: saved(text, lambda rows: localised(rows, ",", "."), quoting=csv.QUOTE_ALL).encode(),
+    "start time kept as text": lambda text: re.sub(r"(\d)\.(?=\d+[;\r])", r"\1,", saved(text, delimiter=";")).encode(),
+    "total row": lambda text: (text + "Total,,5" + "," * (text.split("\n")[0].count(",") - 2)).encode(),
     "upper case": lambda text: saved(text, lambda rows: [[name.upper() for name in rows[0]], *rows[1:]]).encode(),
     "rows reversed": lambda text: saved(text, lambda rows: rows[:1] + rows[:0:-1]).encode(),
     "columns reversed": lambda text: saved(
@@ -102,6 +104,7 @@ def test_folders_are_read_in_the_order_of_their_numbers(tmp_path):
         ("Op Name,Task Duration(ms),Block Dim\nk,1,8\n", r"no column `Task Duration\(us\)`"),
         (HEAD.strip() + ",block dim\nk,1,8,4\n", "twice"),
         (HEAD + "k,fast,8\n", "line 2: 'fast' under `Task Duration.* not a number"),
+        (HEAD + ",1,8\n", "line 2: it has no `Op Name`"),
         (HEAD + "k,-1,8\n", "line 2: '-1'"),
         (HEAD + "k,1e999,8\n", "line 2: '1e999'"),
         (HEAD + "k,1,8.5\n", "line 2: '8.5' .* whole"),
