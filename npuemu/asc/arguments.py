@@ -19,6 +19,7 @@ T = TypeVar("T")
 E = TypeVar("E", bound=Enum)
 
 INT32_MAX = 2**31 - 1
+_CHOSEN_LATE = "a runtime value; choose between members with an `if` statement, or pass one as a ConstExpr"
 
 
 def whole(value: Any, what: str) -> int:
@@ -65,7 +66,8 @@ def typed(value: Any, kind: type[T], what: str) -> T:
 
 def member(value: Any, kind: type[E], what: str) -> E:
     if not isinstance(value, kind):
-        raise UsageError(f"{what} must be a member of {kind.__name__}, not {value!r}")
+        found = _CHOSEN_LATE if type(value) is PlainValue else repr(value)
+        raise UsageError(f"{what} must be a member of {kind.__name__}, not {found}")
     return value
 
 

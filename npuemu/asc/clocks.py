@@ -24,6 +24,7 @@ def get_system_cycle() -> Runtime:
     """Ticks of 20 ns since the launch. The scalar unit reads it without waiting for the pipes."""
     program = running.get()
     program.core.clock += program.chip.issue_cycles
+    program.changes += 1
     return PlainValue(int(program.core.clock * SYSTEM_COUNTER_MHZ / program.chip.clock_mhz), int64)
 
 

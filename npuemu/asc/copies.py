@@ -23,6 +23,7 @@ from npuemu.asc.piecewise import copy_slices, copy_to_nd
 from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import materialised
 from npuemu.asc.tensors import BaseTensor
+from npuemu.checks.scene import where
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import float16, float32, int32
 from npuemu.isa.hardware import BLOCK, Space, round_up
@@ -73,10 +74,11 @@ def _by_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
     moved = wanted - wanted % (unit * 8 // bits)
     length = moved * bits // 8
     if moved != wanted:
+        rest = Span(dst, wanted * bits // 8 - length, (), length)
         program.warn(
             "rounded-down",
             f"`data_copy` moves whole {unit}-byte blocks, so {wanted * bits // 8} bytes round down to {length}: "
-            f"elements {moved} to {wanted - 1} are not copied",
+            f"elements {moved} to {wanted - 1} are not copied, so nothing reaches {where(rest, rest.start, rest.end)}",
             f"{'use data_copy_pad, or ' * (unit == BLOCK)}make the count a multiple of {unit * 8 // bits}",
         )
     if length:

@@ -7,10 +7,9 @@ from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
-from unittest.mock import patch
 
 from npuemu.chips import Chip
-from npuemu.engine.device import Device
+from npuemu.engine.device import Device, launching_through
 from npuemu.engine.launch import Launch
 from npuemu.engine.simulation import Kernel
 
@@ -48,15 +47,14 @@ class Recording:
     @contextmanager
     def capturing(self) -> Iterator[None]:
         """Record every launch that succeeds within the block."""
-        run = Device._launch
 
         def run_and_record(device: Device, kernel: Kernel) -> Launch:
             inputs = {name: a.data if device.timing_only else a.data.copy() for name, a in kernel.arrays.items()}
-            launch = run(device, kernel)
+            launch = device._launch(kernel)
             self._add(device, kernel, inputs, launch)
             return launch
 
-        with patch.object(Device, "_launch", run_and_record):
+        with launching_through(run_and_record):
             yield
 
     def replay(self, numbers: Collection[int], chip: Chip) -> dict[int, Times]:

@@ -31,6 +31,8 @@ class Polls:
             fetched.add((gm.memory.allocation, gm.memory.address + gm.start, gm.memory.address + gm.end))
         if work.pipe is Pipe.S:
             if seen := [store for place in fetched for store in self._newly_landed(order, *place)]:
+                for store in seen:
+                    store.work.polls = True
                 order.learn(known_by((store.order, _after(store)) for store in seen))
             fetched.clear()
 
@@ -44,4 +46,5 @@ class Polls:
 
 
 def _after(store: Access) -> Clock:
-    return completed(completed(store.clock, store.work.pipe, store.issued), Pipe.S, store.issued)
+    """A store proves what was ordered before it, but may have overtaken others of its own pipe."""
+    return completed(store.clock, Pipe.S, store.issued)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from npuemu.checks.accesses import Access, Accesses
+from npuemu.checks.causes import root_causes
 from npuemu.checks.order import Clock, Order, completed
 from npuemu.checks.polls import Polls
 from npuemu.checks.race_reports import RaceReports
@@ -32,7 +33,7 @@ class Races:
                 if found := self._add_in_gm(access) if span.memory.is_global else local[span.memory].add(access):
                     conflicts += ((other, access) for other in found)
         if conflicts:
-            self._reports.add(conflicts)
+            self._reports.add(root_causes(conflicts))
             for other, access in conflicts:
                 if other.order is order and other.span is not other.work.loose and access.span is not work.loose:
                     order.assume(work.pipe, completed(other.clock, other.work.pipe, other.issued))

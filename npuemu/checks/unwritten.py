@@ -53,7 +53,7 @@ class Unwritten:
         """Apply an instruction's effect, and keep the shadows in step."""
         shadows = self._local[scene]
         suspects = []
-        for span in work.reads:
+        for span in work.reads + work.writes if work.atomic else work.reads:
             shadow = shadows.get(span.memory) or self._shadow(scene, span.memory)
             if shadow and (bits := shadow.unwritten(span)) is not None:
                 suspects.append((span, bits))

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from npuemu import __version__
@@ -48,18 +47,18 @@ def _execute(argv: list[str]) -> int:
     parser.add_argument("--version", action="version", version=f"npuemu {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for command in COMMANDS:
-        if find_spec(f"{__name__}.{command}"):
-            import_module(f"{__name__}.{command}").register(commands)
+        import_module(f"{__name__}.{command}").register(commands)
 
     args = argparse.Namespace(script_arguments=[])
-    if argv[:1] in (["run"], ["calibrate"]) and "--" in argv:  # argparse would drop the script's own `--`
+    has_script = argv[:1] in (["run"], ["calibrate"])
+    if has_script and "--" in argv:  # argparse would drop the script's own `--`
         argv, args.script_arguments = argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     try:
         args, unknown = parser.parse_known_args(argv, args)
     except SystemExit:  # after --help or --version
         return Status.OK
     if unknown:
-        hint = "a script's own arguments go after `--`" if argv[0] == "run" else "--help lists the options"
+        hint = "a script's own arguments go after `--`" if has_script else "--help lists the options"
         raise UsageError(f"unrecognised arguments: {' '.join(unknown)}; {hint}")
     if "execute" not in args:
         parser.print_help(sys.stderr)

@@ -166,6 +166,7 @@ class Device:
 class _Ambient:
     overrides: Overrides = field(default_factory=Overrides)
     default: Device | None = None
+    launcher: Callable[[Device, Kernel], Launch] = Device._launch
 
 
 _ambient = _Ambient()
@@ -186,7 +187,17 @@ def set_default_chip(chip: str) -> None:
 
 
 def launch(kernel: Kernel) -> Launch:
-    return current_device()._launch(kernel)
+    return _ambient.launcher(current_device(), kernel)
+
+
+@contextmanager
+def launching_through(launcher: Callable[[Device, Kernel], Launch]) -> Iterator[None]:
+    """Within the block, every launch is handed to `launcher`."""
+    before, _ambient.launcher = _ambient.launcher, launcher
+    try:
+        yield
+    finally:
+        _ambient.launcher = before
 
 
 @contextmanager

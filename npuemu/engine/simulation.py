@@ -15,7 +15,7 @@ from npuemu.checks.checker import Checker
 from npuemu.checks.deadlock import report_deadlock
 from npuemu.checks.findings import Check, Findings
 from npuemu.checks.scene import Scene, in_pass
-from npuemu.checks.stranded import Stranded, report_stranded
+from npuemu.checks.stranded import Stranded, report_stranded, report_unconsumed
 from npuemu.chips import Chip
 from npuemu.engine.core import Core, Place
 from npuemu.engine.crosscore import Crossbar
@@ -167,6 +167,8 @@ class Simulation:
             late = self.kernel.blocks - len({key.block for key in self._scenes})
             chip = Stranded(waiting, self._scenes, self.crossbar.gathered(), self.crossbar.unconsumed(), late)
             report_stranded(self.findings, chip)
+        elif not stuck:
+            report_unconsumed(self.findings, Stranded({}, self._scenes, {}, self.crossbar.unconsumed(), 0))
 
     def fail(self, error: Exception) -> None:
         """Make a fatal finding of what stopped the launch. All but a Fault is kept, to be raised again."""

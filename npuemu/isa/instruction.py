@@ -50,7 +50,7 @@ class Instruction:
     operand_origin = 0
     """If a scalar operand was computed from unwritten bytes, the number of their origin."""
     polls = False
-    """Whether it is a read by which a loop waits for another core."""
+    """Whether it is a read by which a loop waits for another core, or a store that such a read has seen."""
     passes: tuple[int, ...] = ()
     """Which pass of each enclosing loop issued it."""
     landed = False

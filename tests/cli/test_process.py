@@ -35,13 +35,14 @@ def test_a_breakpoint_in_a_kernel_stops_on_the_users_line(script):
 
 def test_ctrl_c_in_a_kernel_ends_quietly(script, tmp_path, launches):
     path = script("""
-        import signal
+        import signal, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
         @asc.jit
         def spin():
             print("spinning", flush=True)
-            while True:
+            for _ in range(3000):
                 asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+                time.sleep(0.01)
         fill[1](z, 64)
         spin[2]()
     """)

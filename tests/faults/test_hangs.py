@@ -251,7 +251,6 @@ def scan_for_a_zero(x):
 
 
 @pytest.mark.parametrize("kernel", [wait_by_the_clock, wait_by_a_function, count_down_in_ub, scan_for_a_zero])
-@pytest.mark.xfail(reason="reading the clock is not counted as a change")
 def test_long_loops_that_end_are_silent(kernel):
     x = np.arange(999, -1, -1, dtype=np.int32) if kernel is scan_for_a_zero else 0
     assert found(kernel[1], x) == []
@@ -280,7 +279,6 @@ def test_c04_primed_slots_are_never_drained():
     says(diagnose(kernel, NOTHING, NOTHING, 2), "warning[flag-left-set]", ["# free"], "cube core 0 and 1 more")
 
 
-@pytest.mark.xfail(reason="counters are not inspected at the end")
 def test_c04_a_cross_core_flag_that_nobody_waits_for():
     @asc.jit(kernel_type=MIXED)
     def kernel(x, y, mended: Bool):

@@ -77,7 +77,6 @@ def one_output_buffer(x, y, tiles, mended: Bool):
             sync(E.MTE3_V)
 
 
-@pytest.mark.xfail(reason="one missing flag is reported twice")
 def test_f02_result_overwritten_while_it_is_stored():
     x = ramp(256)
     facts = ["write after read", "`result`", "MTE3 reads UB 0x400..0x500, in loop pass 1", "in loop pass 2", "MTE3_V"]
@@ -209,7 +208,6 @@ def k_steps(x, y, left_out: asc.ConstExpr[object], mended: Bool):
     ],
     ids=["L1", "L0A", "L0C"],
 )
-@pytest.mark.xfail(reason="one missing flag is reported twice")
 def test_f05_a_cube_buffer_is_reused_too_soon(event, lines, facts):
     x = fractals(4)
     findings = diagnose(k_steps, x, squares(x), extra=lambda: [event], auto_sync=True)

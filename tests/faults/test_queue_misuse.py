@@ -54,7 +54,6 @@ def test_c10_a_load_into_a_freed_tensor():
     says(diagnose(kernel, X, X), "error[use-after-free]", ["data_copy", "alloc_tensor", "# early"], *facts)
 
 
-@pytest.mark.xfail(reason="the race that follows is reported too")
 def test_c10_a_read_of_a_freed_tensor_is_not_reported_again_as_a_race():
     @asc.jit
     def kernel(x, y, mended: Bool):

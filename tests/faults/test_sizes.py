@@ -112,7 +112,6 @@ def test_f16_too_many_blocks():
     ("count", "facts"),
     [(4, ["16 bytes round down to 0", "elements 8-11 of `y`"]), (13, ["52 bytes round down to 32", "16-20 of `y`"])],
 )
-@pytest.mark.xfail(reason="the output's elements are not named")
 def test_f17_a_short_store(count, facts):
     @asc.jit
     def kernel(x, y, mended: Bool):

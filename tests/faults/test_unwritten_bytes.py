@@ -93,7 +93,6 @@ def test_c07_four_slots_are_summed_after_three_were_written(queued):
 
 
 @pytest.mark.parametrize("atomic", [False, True])
-@pytest.mark.xfail(reason="an atomic store is not taken to read its target")
 def test_c08_workspace_is_read_before_anybody_wrote_it(atomic):
     @asc.jit
     def kernel(x, y, scratch, mended: Bool):

@@ -130,7 +130,6 @@ def test_a_poll_orders_what_was_stored_before_the_flag(wait, delay):
 
 
 @pytest.mark.parametrize("order", ["flag first", "no barrier"])
-@pytest.mark.xfail(reason="a poll is taken to order all earlier stores of the pipe")
 def test_a_poll_does_not_order_data_that_the_flag_may_overtake(order):
     with pytest.raises(npuemu.KernelError, match="`shared`") as raised:
         handed_over(by_copies, 10, order)
