@@ -109,3 +109,11 @@ def test_a_wrong_command_is_refused_before_any_case_runs(options, cause, tmp_pat
     message = capsys.readouterr().err
     assert cause in message
     assert "[1/" not in message
+
+
+def test_the_quick_subset_is_within_eight_percent_of_silicon_by_median():
+    """The subset is the first and the last case of each family."""
+    families = [select(families=[family]) for family in dict.fromkeys(case.family for case in select())]
+    statistics = score(list(run_cases([own[i] for own in families for i in (0, -1)], "short", workers=1)))
+    assert statistics.cases == 12
+    assert statistics.median_error <= 0.08
