@@ -8,6 +8,7 @@ GM_BYTES = 1 << 14
 _LOCAL = {
     "ub": (asc.int16, asc.TPosition.VECCALC),
     "ub32": (asc.int32, asc.TPosition.VECCALC),
+    "offsets": (asc.uint32, asc.TPosition.VECCALC),
     "l1": (asc.float16, asc.TPosition.A1),
     "l1_32": (asc.float32, asc.TPosition.C1),
     "l0a": (asc.float16, asc.TPosition.A2),
@@ -40,7 +41,7 @@ class RandomWork:
         self.spread = rng.choice([1, 2, 4, 8])
         self.atomics = rng.choice([0, 0.2, 0.9])
         vector = [self.load, self.store, self.store, self.padded_load, self.padded_store, self.scalar]
-        vector += [self.by_count, self.masked, self.fill, self.within_ub]
+        vector += [self.by_count, self.masked, self.fill, self.within_ub, self.gather]
         cube = [self.to_l1, self.to_nz, self.to_l0, self.to_l0, self.constant, self.mmad, self.mmad, self.to_bias]
         cube += [self.fixpipe, self.fixpipe, self.from_l1, self.scalar_in_gm]
         self._forms = {"vector": rng.sample(vector, rng.randint(3, 10)), "cube": rng.sample(cube, rng.randint(3, 12))}
@@ -119,6 +120,13 @@ class RandomWork:
     def fill(self):
         r = self.rng.randint
         return "V", f"asc.duplicate({self._ub()}, {r(0, 1)}, {self._mask()}, {r(1, 2)}, {r(1, 2)}, {r(1, 16)})"
+
+    def gather(self):
+        """Its offsets lie beyond all else, behind barriers."""
+        rng, barrier = self.rng, "asc.pipe_barrier(asc.PipeID.PIPE_V)"
+        offset = f"{32 * rng.randrange(6 * self.spread)} + {rng.choice([0, 2, 64])} * i"
+        fill = f"{barrier}; asc.duplicate(ub32[20000:], {offset}, 16); {barrier}"
+        return "V", f"{fill}; asc.gather(ub[30000:], ub[{rng.choice([0, 0, 16])}:], offsets[20000:], 0, 16)"
 
     def _l1(self):
         return self._at("l1", *self.rng.choice([(16, 16), (256, 2)]))

@@ -27,7 +27,7 @@ class Access:
         self.order, self.work, self.clock, self.span, self.writes = order, work, clock, span, writes
 
 
-_Streams: TypeAlias = dict[tuple[Order, Pipe], dict[tuple[int, int, Dims, str | None], Access]]
+_Streams: TypeAlias = dict[tuple[Order, Pipe], dict[tuple[int, int, Dims, object], Access]]
 
 
 class Accesses:
@@ -44,12 +44,13 @@ class Accesses:
     def add(self, access: Access) -> list[Access]:
         """Add an access, and return the unordered ones that share bytes with it, if either writes."""
         start, end, span, order, clock = access.start, access.end, access.span, access.order, access.clock
-        own_pipe = access.work.pipe
+        work, own_pipe = access.work, access.work.pipe
+        against: tuple[defaultdict[int, _Streams], ...]
         if access.writes:
-            home, against, atomic = self._writes, [self._writes, self._reads], access.work.atomic
+            home, against, kind = self._writes, (self._writes, self._reads), work.atomic and _atomic(work)
         else:
-            home, against, atomic = self._reads, [self._writes], None
-        stream, footprint = (order, own_pipe), (start, span.length, span.dims, atomic)
+            home, against, kind = self._reads, (self._writes,), None
+        stream, footprint = (order, own_pipe), (start, span.length, span.dims, work if span is work.loose else kind)
         found: list[Access] = []
         first, last = start // _PAGE, (end - 1) // _PAGE
         for page in (first,) if first == last else _pages(first, last, access):
@@ -78,11 +79,16 @@ def _conflict(access: Access, other: Access, found: list[Access]) -> bool:
     a, b = access.work, other.work
     if a is b or access.span.memory.allocation != other.span.memory.allocation:
         return False
-    if a.atomic and a.atomic == b.atomic and access.writes and other.writes:
+    if a.atomic and _atomic(a) == _atomic(b) and access.writes and other.writes:
         return False
     if a.ordered_by_hardware and b.ordered_by_hardware and access.order is other.order:
         return False
     return other not in found and meet(access.span, other.span)
+
+
+def _atomic(work: Instruction) -> object:
+    """Atomic stores commute if they have one operation and one type."""
+    return work.atomic, getattr(work, "atomic_type", None)
 
 
 def _pages(first: int, last: int, access: Access) -> Iterable[int]:

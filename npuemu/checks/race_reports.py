@@ -22,6 +22,8 @@ class _Race:
     later: Access
     written: list[list[Array]] = field(default_factory=list)
     """For writes only: for each pair, what the two left in their shared bytes."""
+    is_doubtful: bool = False
+    """Whether one side of each pair is only a bound, so that it is a race only if the bytes were reached."""
 
 
 class RaceReports:
@@ -45,22 +47,36 @@ class RaceReports:
                 if second.writes and not first.writes:
                     first, second = _likely_order(first, second)
             by_cause.setdefault(cause, []).append((first, second))
-        for cause, pairs in by_cause.items():
-            pairs = ([pair for pair in pairs if not (pair[0].writes and pair[1].writes)] or pairs)[:_MAX_LISTED]
-            race = _Race([first for first, second in pairs if second.work is pairs[0][1].work], pairs[0][1])
+        for cause, found in by_cause.items():
             if cause not in self._causes:
-                self._causes[cause] = circumstances(race.earlier[0], race.later), []
+                self._causes[cause] = circumstances(*found[0]), []
             races = self._causes[cause][1]
-            if any(access.span is access.work.loose for access in (race.later, *race.earlier)):
+            doubtful: dict[Access, list[Access]] = {}
+            pairs = []
+            for first, second in found:
+                if _loose(first, second):
+                    doubtful.setdefault(second, []).append(first)
+                else:
+                    pairs.append((first, second))
+            if doubtful:
                 self._need_values()
-            if not _is_certain(race) and not (races and _is_certain(races[0])):
+            races += (_Race(earlier, later, is_doubtful=True) for later, earlier in doubtful.items())
+            if not pairs:
+                continue
+            pairs = [pair for pair in pairs if not may_be_equal(*pair)] or pairs
+            listed = [first for first, second in pairs if second.work is pairs[0][1].work][:_MAX_LISTED]
+            race = _Race(listed, pairs[0][1])
+            if not _is_certain(race) and not (races and not races[0].is_doubtful and _is_certain(races[0])):
                 self._need_values()
                 race.written = [_watch_writes(*pair) for pair in pairs]
             races.append(race)
 
     def report(self) -> None:
         for cause, (setting, races) in self._causes.items():
-            if not (races := [race for race in races if _reaches(race)]):
+            for race in races:
+                if race.is_doubtful:
+                    race.earlier = [first for first in race.earlier if _reaches(first, race.later)][:_MAX_LISTED]
+            if not (races := [race for race in races if race.earlier]):
                 continue
             certain = next((race for race in races if _is_certain(race)), None)
             shown = certain or races[0]
@@ -95,15 +111,25 @@ def _watch_writes(first: Access, later: Access) -> list[Array]:
 def _is_certain(race: _Race) -> bool:
     """Whether the order can change the result: always, unless plain stores write equal bytes."""
     accesses = [race.later, *race.earlier]
-    if not all(access.writes for access in accesses) or any(access.work.atomic for access in accesses):
+    if (
+        race.is_doubtful
+        or not all(access.writes for access in accesses)
+        or any(access.work.atomic for access in accesses)
+    ):
         return True
     return any(len(both) == 2 and not np.array_equal(both[0], both[1]) for both in race.written)
 
 
-def _reaches(race: _Race) -> bool:
+def may_be_equal(first: Access, later: Access) -> bool:
+    """Whether both are plain stores, whose order does not matter if their bytes turn out equal."""
+    return first.writes and later.writes and not (first.work.atomic or later.work.atomic)
+
+
+def _loose(first: Access, later: Access) -> Access | None:
+    return next((access for access in (first, later) if access.span is access.work.loose), None)
+
+
+def _reaches(first: Access, later: Access) -> bool:
     """Whether a footprint that is only a bound, like a gather's source, really reached the shared bytes."""
-    for first in race.earlier:
-        loose = next((access for access in (first, race.later) if access.span is access.work.loose), None)
-        if loose is None or np.isin(loose.work.reached(), every_byte(shared(race.later.span, first.span))).any():
-            return True
-    return False
+    loose = _loose(first, later)
+    return loose is None or bool(np.isin(loose.work.reached(), every_byte(shared(later.span, first.span))).any())

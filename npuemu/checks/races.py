@@ -7,7 +7,7 @@ from npuemu.checks.accesses import Access, Accesses
 from npuemu.checks.causes import root_causes
 from npuemu.checks.order import Clock, Order, completed
 from npuemu.checks.polls import Polls
-from npuemu.checks.race_reports import RaceReports
+from npuemu.checks.race_reports import RaceReports, may_be_equal
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import Memory
 
@@ -35,6 +35,8 @@ class Races:
         if conflicts:
             self._reports.add(root_causes(conflicts))
             for other, access in conflicts:
+                if may_be_equal(other, access):  # perhaps only a warning, which must not hide an error
+                    continue
                 if other.order is order and other.span is not other.work.loose and access.span is not work.loose:
                     order.assume(work.pipe, completed(other.clock, other.work.pipe, other.issued))
 

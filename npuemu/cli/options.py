@@ -15,7 +15,7 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
         dest="figures",
         action="append",
         default=[],
-        type=_figure,
+        type=figure_setting,
         metavar="KEY=VALUE",
         help="change one figure of the chip, such as clock_mhz=1650; may be repeated",
     )
@@ -43,7 +43,7 @@ def path(text: str) -> Path:
     return Path(text)
 
 
-def _figure(text: str) -> tuple[str, float]:
+def figure_setting(text: str) -> tuple[str, float]:
     key, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as in clock_mhz=1650")

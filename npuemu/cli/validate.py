@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from npuemu.cli.options import Commands, _figure, path
+from npuemu.cli.options import Commands, figure_setting, path
 from npuemu.cli.status import Status
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def register(commands: Commands) -> None:
     add("--family", action="append", default=[], metavar="NAME", help="run this family of cases; may be repeated")
     add("--chip", metavar="NAME|FILE", help="run every case on this chip, not on the one that it was measured on")
     change = "change one figure of the chips, such as hbm_gbps=1600; may be repeated"
-    add("--set", dest="figures", action="append", default=[], type=_figure, metavar="KEY=VALUE", help=change)
+    add("--set", dest="figures", action="append", default=[], type=figure_setting, metavar="KEY=VALUE", help=change)
     add("--out", type=path, metavar="DIR", help=f"write {PICTURE} and {DOCUMENT} here")
     add("--json", type=path, metavar="FILE", help="write each case's figures and source, and the statistics")
     parser.set_defaults(execute=execute)
