@@ -19,7 +19,7 @@ test-oracles: .venv-oracles/.installed
 	.venv-oracles/bin/pytest -q -n auto -m oracle tests/oracles
 
 benchmark: .venv/.installed
-	$(BIN)/python benchmarks/speed.py
+	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

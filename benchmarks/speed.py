@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 
 import npuemu
-from npuemu.ops import add, matmul, resize_bilinear
+from npuemu import asc
+from npuemu.ops import matmul, resize_bilinear
 
 RUNS = 5
 MODES = {
@@ -19,13 +20,41 @@ MODES = {
 }
 
 
+@asc.jit
+def add(x, y, z, per_core: int, tile: asc.ConstExpr[int]):
+    """The usual first kernel, with a double-buffered queue for each operand."""
+    x_gm, y_gm, z_gm = asc.GlobalTensor(), asc.GlobalTensor(), asc.GlobalTensor()
+    x_gm.set_global_buffer(x + asc.get_block_idx() * per_core)
+    y_gm.set_global_buffer(y + asc.get_block_idx() * per_core)
+    z_gm.set_global_buffer(z + asc.get_block_idx() * per_core)
+    pipe = asc.TPipe()
+    xs, ys, zs = asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECIN, 1), asc.TQue(asc.TPosition.VECOUT, 1)
+    pipe.init_buffer(xs, 2, tile * x.dtype.sizeof())
+    pipe.init_buffer(ys, 2, tile * x.dtype.sizeof())
+    pipe.init_buffer(zs, 2, tile * x.dtype.sizeof())
+    for start in range(0, per_core, tile):
+        a, b = xs.alloc_tensor(x.dtype), ys.alloc_tensor(x.dtype)
+        asc.data_copy(a, x_gm[start:], tile)
+        asc.data_copy(b, y_gm[start:], tile)
+        xs.enque(a)
+        ys.enque(b)
+        a, b, c = xs.deque(x.dtype), ys.deque(x.dtype), zs.alloc_tensor(x.dtype)
+        asc.add(c, a, b, tile)
+        zs.enque(c)
+        xs.free_tensor(a)
+        ys.free_tensor(b)
+        c = zs.deque(x.dtype)
+        asc.data_copy(z_gm[start:], c, tile)
+        zs.free_tensor(c)
+
+
 def workloads() -> dict[str, Callable[[], object]]:
     rng = np.random.default_rng(0)
-    x, y = rng.random((2, 48 * 32 * 4096), np.float32)
+    x, y, z = rng.random((3, 48 * 32 * 4096), np.float32)
     a, b = rng.random((2, 1024, 1024), np.float32).astype(np.float16)
     image = rng.integers(0, 256, (480, 640, 3), np.uint8)
     return {
-        "add: 48 cores, 32 tiles of 4096, double-buffered": lambda: add.run(x, y, tile=4096, buffers=2, cores=48),
+        "add: 48 cores, 32 tiles of 4096, double-buffered": lambda: add[48](x, y, z, 32 * 4096, 4096),
         "matmul: float16, 1024 cubed": lambda: matmul.run(a, b, base_m=128, base_n=256, base_k=64),
         "resize_bilinear: 480x640x3 to 224x224": lambda: resize_bilinear.run(image, (224, 224)),
     }
