@@ -33,7 +33,9 @@ def generate(shape: Sequence[int], dtype: str, seed: int) -> Array:
     return integers
 
 
-def load(path: Path, dtypes: Sequence[str], dtype: str | None, may_be_image: bool) -> tuple[Array, str]:
+def load(
+    path: Path, dtypes: Sequence[str], dtype: str | None, may_be_image: bool, is_planar: bool = False
+) -> tuple[Array, str]:
     """An array in C order, of `dtype` or else of one of `dtypes`, and a few words on where it came from."""
     try:
         with path.open("rb") as stream:
@@ -48,6 +50,9 @@ def load(path: Path, dtypes: Sequence[str], dtype: str | None, may_be_image: boo
         raise UsageError(f"{path} is an archive, such as .npz or .pt; save one array with numpy.save")
     elif may_be_image:
         array, changes = images.read(path)
+        if is_planar:
+            array, dtype = np.atleast_3d(array).transpose(2, 0, 1)[None], dtype or dtypes[0]
+            changes.append("channels moved first")
     else:
         raise UsageError(f"{path} is not a .npy file; save the array with numpy.save")
 

@@ -25,13 +25,14 @@ def register(commands: Commands) -> None:
         sub = names.add_parser(name, help=operator.about, description=operator.about)
         sub.set_defaults(execute=execute, name=name)
         kinds = ".npy or image" if operator.takes_images else ".npy"
+        saved = ".npy" if operator.is_planar else kinds
         inputs = f"{kinds} files of {' and '.join(operator.inputs)}; without them, seeded random data"
         sub.add_argument("inputs", nargs="*", type=path, metavar="INPUT", help=inputs)
         shape = f"of generated data (default {operator.shape})"
         sub.add_argument("--shape", type=dimensions, metavar="SHAPE", help=f"{operator.form} {shape}")
         dtype = f"of generated data (default {operator.dtypes[0]}), or to convert the inputs to"
         sub.add_argument("--dtype", type=str.lower, choices=operator.dtypes, help=dtype)
-        sub.add_argument("--save", type=path, metavar="FILE", help=f"write the result, as {kinds}")
+        sub.add_argument("--save", type=path, metavar="FILE", help=f"write the result, as {saved}")
         knobs = sub.add_argument_group("operator and tiling")
         for keyword, knob in operator.knobs.items():
             how: dict[str, Any] = {"type": knob.type, "metavar": knob.metavar}
@@ -53,7 +54,7 @@ def execute(args: argparse.Namespace) -> Status:
     watch = Watch(args, args.inputs, {"--save": args.save})
     inputs, remarks = _inputs(args, operator)
     if args.save:
-        arrays.check_savable(args.save, inputs[0] if operator.takes_images else None)
+        arrays.check_savable(args.save, inputs[0] if operator.takes_images and not operator.is_planar else None)
     knobs = {keyword: value for keyword in operator.knobs if (value := getattr(args, keyword)) is not None}
     tiled = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_tiled}
     mathematical = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_mathematical}
@@ -86,12 +87,21 @@ def _inputs(args: argparse.Namespace, operator: Operator) -> "tuple[list[Array],
     from npuemu.cli import arrays
 
     if args.inputs:
-        if len(args.inputs) != len(operator.inputs):
+        if not (1 if operator.companions else len(operator.inputs)) <= len(args.inputs) <= len(operator.inputs):
             wanted = " and ".join(operator.inputs)
             raise UsageError(f"{args.name} takes a file for {wanted}, or none, and was given {len(args.inputs)}")
         if args.shape:
             raise UsageError("--shape is for generated data, and input files have their own; leave it out")
-        loaded = [arrays.load(file, operator.dtypes, args.dtype, operator.takes_images) for file in args.inputs]
+        loaded = [
+            arrays.load(file, operator.dtypes, args.dtype, operator.takes_images, operator.is_planar)
+            for file in args.inputs
+        ]
+        if operator.companions and len(loaded) == 1:
+            first = loaded[0][0]
+            shapes = operator.companions(first.shape)
+            if max(map(math.prod, shapes)) > arrays.MAX_ELEMENTS:
+                raise UsageError(f"{args.inputs[0]} is {arrays.describe(first)}, too large to generate weights for")
+            loaded += [(arrays.generate(s, first.dtype.name, seed), "generated") for seed, s in enumerate(shapes, 1)]
     else:
         numbers = args.shape or dimensions(operator.shape)
         if len(numbers) not in operator.ranks:
@@ -102,7 +112,7 @@ def _inputs(args: argparse.Namespace, operator: Operator) -> "tuple[list[Array],
         loaded = [(arrays.generate(shape, dtype, seed), "generated") for seed, shape in enumerate(shapes)]
     lines = [
         f"{name}: {arrays.describe(array)}, {origin}"
-        for name, (array, origin) in zip(operator.inputs, loaded, strict=True)
+        for name, (array, origin) in zip(operator.inputs, loaded, strict=False)
     ]
     return [array for array, _ in loaded], lines
 

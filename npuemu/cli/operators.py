@@ -49,6 +49,10 @@ class Operator:
     is_exact: bool = False
     """If not, the function of `tolerances` with the operator's name gives the error allowed in each element."""
     takes_images: bool = False
+    is_planar: bool = False
+    """Whether an image is read as [1, C, H, W] of the default type. The result is then no picture."""
+    companions: Callable[[Shape], Sequence[Shape]] | None = None
+    """From the shape of a lone input file to those of the inputs to generate. With it, later files are optional."""
 
     def flag(self, name: str) -> str:
         knob = self.knobs[name]
@@ -147,5 +151,31 @@ OPERATORS = {
             "base_n": Knob("columns in a tile of C"),
             "cores": Knob("the most vector cores to use"),
         },
+    ),
+    "winograd": Operator(
+        about="5x5 convolution by Winograd's method, on the cube and vector cores",
+        inputs=("x", "w", "bias"),
+        dtypes=("float32", "float16"),
+        form="NxCxHxWxFILTERS",
+        ranks=range(5, 6),
+        shape="1x32x56x56x32",
+        shapes=lambda n, c, h, w, k: ((n, c, h, w), (k, c, 5, 5), (k,)),
+        problem=lambda x, w, *_: {"shape": x.shape, "filters": len(w)},
+        knobs={
+            "padding": Knob("zeros on each side: one number, or two", dimensions, "YxX", is_mathematical=True),
+            "activation": Knob("relu or relu6", str, "NAME", is_mathematical=True),
+            "tile_block": Knob("tiles of 2x2 outputs in a strip"),
+            "channel_block": Knob("channels that are transformed at once"),
+            "m_block": Knob("tiles in one product"),
+            "base_m": Knob("rows of an mmad"),
+            "base_n": Knob("columns of an mmad"),
+            "base_k": Knob("terms that one mmad sums"),
+            "schedule": Knob("barriers or pipeline", str, "NAME", "barriers"),
+            "chunk": Knob("strips that go through the pipeline at once"),
+            **_SHARED,
+        },
+        takes_images=True,
+        is_planar=True,
+        companions=lambda x: ((16, *x[1:2], 5, 5), (16,)),
     ),
 }

@@ -1,6 +1,8 @@
 """How far an operator's result may be from its reference: for each element, the most that rounding can explain."""
 
 import math
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +30,19 @@ def softmax(expected: Array, x: Array) -> Array:
 def rms_norm(expected: Array, x: Array, *_: Array, **__: object) -> Array:
     """The root halves the error of the mean, and three roundings follow."""
     return _relative(expected, _along_row(x) / 2 + 3)
+
+
+def winograd(expected: Array, x: Array, w: Array, bias: Array | None = None, padding: Any = 0, **_: object) -> Array:
+    """A share of the largest sum. Strict bounds on the transforms exceed the result, so the shares are empirical.
+
+    Where the sums cancel, as a smooth image's do under an edge filter, the size of their terms takes over.
+    """
+    reference = import_module("npuemu.ops.winograd").reference
+    sums = np.abs(reference(x, w, bias, padding), dtype=np.float64)
+    with np.errstate(invalid="ignore"):
+        terms = np.abs(x).max() * np.sqrt(np.square(w, dtype=np.float64).sum((1, 2, 3)))
+    scale = max(sizes.max(where=np.isfinite(sizes), initial=0) for sizes in (sums, terms))
+    return _rounded(expected, np.full(expected.shape, (4e-2 if x.dtype == np.float16 else 3e-5) * scale))
 
 
 def _along_row(x: Array) -> float:

@@ -17,6 +17,7 @@ SMALL = {
     "softmax": "--shape 3x70",
     "rms_norm": "--shape 3x70 --epsilon 0.5",
     "matmul_leaky_relu": "--shape 20x33x70 --alpha 3",
+    "winograd": "--shape 1x2x5x6x3 --padding 1x2 --activation relu --cores 1",
 }
 
 
@@ -57,6 +58,20 @@ def test_files_in_any_order_of_bytes_and_axes(cli):
     assert cli("op", "matmul", "--out-dtype", "float16", "a.npy", "b.npy", "--save", "C.NPY").status == 0
     assert np.load("C.NPY").dtype == np.float16
     assert np.array_equal(np.load("C.NPY"), a @ b)
+
+
+def test_winograd_takes_an_image_with_or_without_weights(cli):
+    from PIL import Image
+
+    pixels = np.arange(6 * 7 * 3, dtype=np.uint8).reshape(6, 7, 3)
+    Image.fromarray(pixels).save("x.png")
+    status, out, _ = cli("op", "winograd", "x.png", "--cores", 1, "--dtype", "float16")
+    assert (status, "result: 1x16x2x3 float16" in out) == (0, True)
+    green = np.zeros((1, 3, 5, 5), np.float32)
+    green[0, 1, 2, 2] = 1
+    np.save("w.npy", green)
+    assert cli("op", "winograd", "x.png", "w.npy", "--padding", 2, "--cores", 1, "--save", "y.npy").status == 0
+    np.testing.assert_allclose(np.load("y.npy")[0, 0], pixels[..., 1], rtol=0, atol=3e-5 * pixels.max())
 
 
 def test_timing_only_says_that_it_did_not_compare(cli):
@@ -123,6 +138,9 @@ def test_nan_and_infinity_match_only_themselves():
         ("matmul f.npy f.npy", "two dimensions"),
         ("matmul --shape 4x4", "MxNxK"),
         ("matmul --shape 4x4x4 --out-dtype int8", "--out-dtype"),
+        ("winograd f.npy", "5 x 5 filters"),
+        ("winograd --shape 1x1x4x4x1", "--padding"),
+        ("winograd --shape 1x1x5x5x1 --save y.png", "end in .npy"),
         ("resize_bilinear --shape 4x4 --size 0x4", "--size"),
         ("resize_bilinear text.npy", "neither a .npy file nor an image"),
     ],

@@ -44,6 +44,11 @@ def resize_call(dtype, *shape):
     return f"{ones(dtype, *shape)}, (9, 11)"
 
 
+def convolution_call(dtype):
+    return f"{ones(dtype, 1, 3, 9, 9)}, {ones(dtype, 4, 3, 5, 5)}"
+
+
+WINOGRAD = f"MIX_AIC_1_2 {QUEUES} CrossCoreSetFlag CrossCoreWaitFlag Muls Axpy LoadData3DParamsV2 Mmad Fixpipe"
 MATMUL = f"{CUBE} {QUEUES} PIPE_M"
 # To cover an operator, give each kernel that it can compile a row: the arguments of `run`, and the words that
 # the Ascend C must have. A word after a minus sign must be absent.
@@ -81,6 +86,11 @@ VARIANTS = {
             "MIX_AIC_1_2 IterateAll WaitIterateAll LeakyRelu",
         )
         for dtype in ("float16", "float32")
+    },
+    "winograd": {
+        f"{dtype}-{schedule}": (f"{convolution_call(dtype)}, schedule={schedule!r}", f"{WINOGRAD} {cast} {reset}")
+        for dtype, cast in (("float16", "Cast"), ("float32", "-Cast"))
+        for schedule, reset in (("barriers", "Reset"), ("pipeline", "-Reset"))
     },
 }
 
@@ -126,6 +136,13 @@ def test_example_lowers(name):
 def test_operator_lowers(operator, variant):
     arguments, words = VARIANTS[operator][variant]
     assert_lowered(lower("-c", f"ops.{operator}.run({arguments})"), words)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_the_other_kernels_of_winograd_lower(dtype):
+    direct = lower("-c", f"ops.winograd.direct({convolution_call(dtype)}, activation='relu6')")
+    assert_lowered(direct, f"{CUBE} LoadData3DParamsV2 InitConstValue AIV_ONLY Mins")
+    assert_lowered(lower("-c", f"ops.winograd.source_transform({ones(dtype, 1, 3, 9, 9)})"), "AIV_ONLY Axpy -Mmad")
 
 
 def test_every_operator_is_covered():
