@@ -21,24 +21,24 @@ from npuemu.chips import load_chip
 
 START = {
     "hbm_gbps": 1530.0,
-    "hbm_turnaround": 0.22,
     "hbm_queueing": 0.67,
     "l2_queueing": 0.6,
     "gm_requests": 64.0,
     "misaligned_requests": 1.4,
-    "same_line_ns": 6.0,
     "gm_read_ns": 105.0,
     "miss_ns": 120.0,
-    "bytes_per_cycle.gm_to_l1": 165.0,
-    "cube_latency_cycles": 35.0,
 }
 """The free figures, with the estimates from which every fit starts. Each bears on many measurements."""
 
 _STEP = 0.15
 _HEADLINE_WEIGHT = {"exact": 2.0, "library": 2.0, "partial": 1.0}
 _PIPE_WEIGHT = _POINT_WEIGHT = 0.25
-_PIPES = ("aiv_mte2_us", "aic_mte2_us", "aic_mac_us")
+_PIPES = ("aiv_mte2_us", "aic_mte2_us")
 """The pipes whose times the free figures govern."""
+_REPETITIONS = ("mm8192_lib_two_pass", "mm8192_lib_two_pass_const", "mm8192_explicit_fp32_out", "gm2ub_x4_whole")
+"""Long cases that repeat another's regime. To save time they are predicted, but not fitted."""
+_OFFSETS = ("offset=64", "offset=256", "offset=512")
+"""Points at these offsets are likewise much the same as others."""
 
 Subject = Case | Point
 Mapper = Callable[[Callable[[Subject], list[float]], Sequence[Subject]], Iterable[list[float]]]
@@ -61,13 +61,14 @@ def fit_model(
     tell: Callable[[str], None] = lambda _: None,
 ) -> Outcome:
     """Fit on shortened cases. The folds are solved on the one matrix of slopes, then run for real with `effort`."""
-    observations = [observation for subject in subjects for observation in _observations(subject)]
+    chosen = [subject for subject in subjects if not _repeats_another(subject)]
+    observations = [observation for subject in chosen for observation in _observations(subject)]
 
     def predict_all(figures: dict[str, float]) -> list[float]:
-        return [value for values in mapper(partial(_predict, figures, "short"), subjects) for value in values]
+        return [value for values in mapper(partial(_predict, figures, "short"), chosen) for value in values]
 
     slopes = measure_sensitivity(predict_all, start, step=_STEP, on_figure=lambda key: tell(f"slopes for {key}"))
-    fitted = fit(observations, predict_all, slopes, steps=4, on_step=lambda: tell("a step of the fit")).figures
+    fitted = fit(observations, predict_all, slopes, steps=3, on_step=lambda: tell("a step of the fit")).figures
     tell(f"fitted {fitted}")
     folds = {name: f.figures for name, f in leave_one_out(observations, partial(_linear, slopes), slopes).items()}
     left_out = {}
@@ -77,6 +78,10 @@ def fit_model(
         for case, values in zip(cases, mapper(partial(_predict, figures, effort), cases), strict=True):
             left_out[case.id] = values[0] / case.measured[case.headline] - 1
     return Outcome(fitted, folds, left_out)
+
+
+def _repeats_another(subject: Subject) -> bool:
+    return subject.id in _REPETITIONS if isinstance(subject, Case) else subject.arguments.endswith(_OFFSETS)
 
 
 def _names(case: Case) -> list[str]:
