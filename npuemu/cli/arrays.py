@@ -11,6 +11,7 @@ import numpy as np
 from npuemu.cli import images
 from npuemu.errors import UsageError
 from npuemu.files import atomic_write
+from npuemu.isa.dtypes import DataType
 from npuemu.isa.memory import Array
 
 MAX_ELEMENTS = 2**28
@@ -23,11 +24,11 @@ def describe(array: Array) -> str:
 def generate(shape: Sequence[int], dtype: str, seed: int) -> Array:
     """Integers over their whole range, or floats from -1 to 1."""
     random = np.random.default_rng(seed)
-    if np.dtype(dtype).kind == "f":
+    if DataType(dtype).is_float():
         values = random.random(shape, np.float32)
         values *= 2
         values -= 1
-        return values.astype(dtype, copy=False)
+        return values.astype(DataType(dtype).numpy, copy=False)
     limits = np.iinfo(np.dtype(dtype))
     integers: Array = random.integers(limits.min, limits.max, shape, np.dtype(dtype), endpoint=True)
     return integers
@@ -66,21 +67,35 @@ def load(
     return np.array(array, array.dtype.newbyteorder("="), order="C"), ", ".join([f"from {path}", *changes])
 
 
-def check_savable(path: Path, like: Array | None) -> None:
+def check_savable(path: Path, like: Array | None, is_planar: bool = False) -> None:
     """Refuse a name under which a result with the type and channels of the image `like` could not be saved."""
     if path.suffix.lower() == ".npy":
         return
     if like is None:
         raise UsageError(f"--save {path}: the result is an array, so the name must end in .npy")
+    if is_planar:
+        pixels = _picture(like, path)
+        if not np.array_equal(pixels.transpose(2, 0, 1), like[0]):
+            raise UsageError(f"--save {path}: the input is not whole numbers from 0 to 255; save the result as .npy")
+        like = pixels
     images.write(np.zeros((1, 1, *like.shape[2:]), like.dtype), path, io.BytesIO())
 
 
-def save(array: Array, path: Path) -> None:
+def save(array: Array, path: Path, is_planar: bool = False) -> None:
     with atomic_write(path) as stream:
         if path.suffix.lower() == ".npy":
-            np.save(stream, array, allow_pickle=False)
+            # .npy has no name for bfloat16, and float32 holds it exactly
+            np.save(stream, array.astype(np.float32) if array.dtype.name == "bfloat16" else array, allow_pickle=False)
         else:
-            images.write(array, path, stream)
+            images.write(_picture(array, path) if is_planar else array, path, stream)
+
+
+def _picture(planes: Array, path: Path) -> Array:
+    """Floats of [1, channels, height, width] as pixels. What a filter overshoots by is cut off."""
+    if planes.ndim != 4 or len(planes) != 1:
+        raise UsageError(f"--save {path}: only an array of 1xCxHxW is a picture; save this as .npy")
+    pixels: Array = np.rint(np.nan_to_num(planes[0].astype(np.float32))).clip(0, 255).astype(np.uint8)
+    return pixels.transpose(1, 2, 0)
 
 
 def _read_npy(path: Path) -> Array:
@@ -102,8 +117,8 @@ def _read_npy(path: Path) -> Array:
 def _convert(path: Path, array: Array, dtype: str) -> Array:
     """Floats may be rounded, but no value may overflow, or lose its fraction to an integer type."""
     with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
-    lost = np.isinf(converted) != np.isinf(array) if converted.dtype.kind == "f" else converted != array
+        converted = array.astype(DataType(dtype).numpy)
+    lost = np.isinf(converted) != np.isinf(array) if DataType(dtype).is_float() else converted != array
     if lost.any():
         raise UsageError(f"{path} holds {array.flat[lost.argmax()]!s}, which {dtype} cannot")
     return converted

@@ -3,7 +3,8 @@
 import argparse
 import math
 import re
-from dataclasses import fields
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -36,9 +37,10 @@ def register(commands: Commands) -> None:
         knobs = sub.add_argument_group("operator and tiling")
         for keyword, knob in operator.knobs.items():
             how: dict[str, Any] = {"type": knob.type, "metavar": knob.metavar}
-            how = {"action": "store_false"} if knob.type is bool else how
+            how = {"action": "store_true" if knob.turns_on else "store_false"} if knob.type is bool else how
             about = f"{knob.about} (default {knob.default})" if knob.default else knob.about
-            knobs.add_argument(operator.flag(keyword), dest=keyword, default=knob.default, help=about, **how)
+            default = False if knob.turns_on else knob.default
+            knobs.add_argument(operator.flag(keyword), dest=keyword, default=default, help=about, **how)
         add_launch_options(sub)
 
 
@@ -54,7 +56,8 @@ def execute(args: argparse.Namespace) -> Status:
     watch = Watch(args, args.inputs, {"--save": args.save})
     inputs, remarks = _inputs(args, operator)
     if args.save:
-        arrays.check_savable(args.save, inputs[0] if operator.takes_images and not operator.is_planar else None)
+        is_picture = operator.takes_images and operator.gives_pictures
+        arrays.check_savable(args.save, inputs[0] if is_picture else None, operator.is_planar)
     knobs = {keyword: value for keyword in operator.knobs if (value := getattr(args, keyword)) is not None}
     tiled = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_tiled}
     mathematical = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_mathematical}
@@ -62,9 +65,11 @@ def execute(args: argparse.Namespace) -> Status:
     try:
         with overriding(watch.overrides):
             result = module.run(*inputs, **knobs)
-            tiling = module.tiling(**operator.problem(*inputs), dtype=inputs[0].dtype, **tiled)
+            tiling = module.tiling(
+                **operator.for_tiling({**operator.problem(*inputs), "dtype": inputs[0].dtype, **tiled})
+            )
         remarks.append(f"result: {arrays.describe(result)}")
-        remarks.append("tiling: " + " ".join(f"{f.name}={getattr(tiling, f.name)}" for f in fields(tiling)))
+        remarks.append("tiling: " + " ".join(_described(tiling)))
         agrees, verdict = True, "not compared, because a timing-only launch computes no values"
         if not args.timing_only:
             expected = module.reference(*inputs, **mathematical)
@@ -72,7 +77,7 @@ def execute(args: argparse.Namespace) -> Status:
             agrees, verdict = compare(result, expected, allowed)
         remarks.append(f"reference: {verdict}")
         if args.save:
-            arrays.save(result, args.save)
+            arrays.save(result, args.save, operator.is_planar)
             remarks.append(f"wrote {args.save}")
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, UsageError | MemoryError) and not watch.entries:
@@ -115,6 +120,15 @@ def _inputs(args: argparse.Namespace, operator: Operator) -> "tuple[list[Array],
         for name, (array, origin) in zip(operator.inputs, loaded, strict=False)
     ]
     return [array for array, _ in loaded], lines
+
+
+def _described(tiling: Any, prefix: str = "") -> Iterator[str]:
+    """Each field as name=value, less the lists that have an entry for every core."""
+    for field in fields(tiling):
+        if is_dataclass(value := getattr(tiling, field.name)):
+            yield from _described(value, f"{field.name}.")
+        elif "_list" not in field.name:
+            yield f"{prefix}{field.name}={value}"
 
 
 def _with_flags(message: str, operator: Operator) -> str:

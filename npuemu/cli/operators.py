@@ -16,7 +16,7 @@ def dimensions(text: str) -> Shape:
 
 
 class Knob(NamedTuple):
-    """A keyword of `run`. A `bool` is on by default, and its flag turns it off."""
+    """A keyword of `run`. A `bool` is on by default, and its flag turns it off, unless `turns_on`."""
 
     about: str
     type: Callable[[str], Any] = int
@@ -27,6 +27,7 @@ class Knob(NamedTuple):
     """Whether it changes the result, so that `reference` takes it too."""
     is_tiled: bool = True
     """Whether `tiling` takes it."""
+    turns_on: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,27 @@ class Operator:
     """If not, the function of `tolerances` with the operator's name gives the error allowed in each element."""
     takes_images: bool = False
     is_planar: bool = False
-    """Whether an image is read as [1, C, H, W] of the default type. The result is then no picture."""
+    """Whether an image is read as [1, C, H, W] of the default type."""
+    gives_pictures: bool = True
+    """Whether the result for an image is an image too."""
     companions: Callable[[Shape], Sequence[Shape]] | None = None
     """From the shape of a lone input file to those of the inputs to generate. With it, later files are optional."""
+    for_tiling: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    """Mends the arguments of `tiling`, where they are not in the terms of `run`."""
 
     def flag(self, name: str) -> str:
         knob = self.knobs[name]
-        return knob.flag or f"--{'no-' * (knob.type is bool)}{name.replace('_', '-')}"
+        return knob.flag or f"--{'no-' * (knob.type is bool and not knob.turns_on)}{name.replace('_', '-')}"
+
+
+def _switch(about: str, is_mathematical: bool = False) -> Knob:
+    return Knob(about, bool, is_mathematical=is_mathematical, turns_on=True)
+
+
+def _bicubic_tiling(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The tiler takes the kernel's type, and scales of input over output."""
+    mended = {name: 1 / value if name.startswith("scales_") and value else value for name, value in arguments.items()}
+    return mended if mended.pop("native") else mended | {"dtype": "float32"}
 
 
 _SHARED = {"buffers": Knob("buffers in each queue; 2 is double buffering"), "cores": Knob("the most cores to use")}
@@ -109,6 +124,35 @@ OPERATORS = {
         },
         is_exact=True,
         takes_images=True,
+    ),
+    "bicubic_aa": Operator(
+        about="anti-aliased bicubic resize, on the cube and vector cores",
+        inputs=("x",),
+        dtypes=("float32", "float16", "bfloat16"),
+        form="NxCxHxW",
+        ranks=range(4, 5),
+        shape="1x3x360x480",
+        shapes=lambda *shape: (shape,),
+        problem=lambda x: {"shape": x.shape},
+        knobs={
+            "output_size": Knob("the result's height and width", dimensions, "HxW", "224x224", "--size", True),
+            "align_corners": _switch("take the scale from the corner pixels, as PyTorch does", is_mathematical=True),
+            "scales_h": Knob("output over input, if not that of the heights", float, "X", is_mathematical=True),
+            "scales_w": Knob("the same for the widths", float, "X", is_mathematical=True),
+            "native": _switch("compute 16-bit types as they are, not as float32", is_mathematical=True),
+            "slice_size": Knob("outputs that share a tile of weights"),
+            "min_chunk": Knob("the fewest rows of a leftover slice that a block takes"),
+            "buffers": Knob("slots for tiles of weights; 2 is double buffering"),
+            "vector_cores": Knob("vector cores of each block that work, 1 or 2"),
+            "vector_windows": _switch("find each output's window on the vector unit"),
+            "base_m": Knob("rows in a tile of a product"),
+            "base_n": Knob("columns in a tile of a product"),
+            "base_k": Knob("terms that one mmad sums"),
+            "cores": Knob("the most cube cores to use"),
+        },
+        takes_images=True,
+        is_planar=True,
+        for_tiling=_bicubic_tiling,
     ),
     "softmax": Operator(
         about="softmax along the last axis, on the vector cores",
@@ -176,6 +220,7 @@ OPERATORS = {
         },
         takes_images=True,
         is_planar=True,
+        gives_pictures=False,
         companions=lambda x: ((16, *x[1:2], 5, 5), (16,)),
     ),
 }

@@ -45,6 +45,14 @@ def winograd(expected: Array, x: Array, w: Array, bias: Array | None = None, pad
     return _rounded(expected, np.full(expected.shape, (4e-2 if x.dtype == np.float16 else 3e-5) * scale))
 
 
+def bicubic_aa(expected: Array, x: Array, native: bool = False, **_: object) -> Array:
+    """Shares of the largest input: about twice the worst error seen against PyTorch, or more."""
+    widened, narrow = {"float32": (1e-5, 1e-5), "float16": (1e-3, 4e-3), "bfloat16": (8e-3, 3e-2)}[x.dtype.name]
+    least = 2.0**-14 if x.dtype == np.float16 else 2.0**-126  # below which rounding is no finer
+    largest = float(np.abs(x[np.isfinite(x)].astype(np.float32)).max(initial=least))
+    return np.broadcast_to((narrow if native else widened) * largest, expected.shape)
+
+
 def _along_row(x: Array) -> float:
     """Roundings in a row's sum: a tree, then one for each piece of at least 256 and for each repeat of a piece."""
     return 20 + int(x.shape[-1]) * (1 / 256 + 1 / 64)

@@ -14,6 +14,7 @@ SMALL = {
     "add": "--shape 1000",
     "matmul": "--shape 20x33x70",
     "resize_bilinear": "--shape 9x11x3 --size 5x7",
+    "bicubic_aa": "--shape 1x2x9x11 --size 5x7 --native",
     "softmax": "--shape 3x70",
     "rms_norm": "--shape 3x70 --epsilon 0.5",
     "matmul_leaky_relu": "--shape 20x33x70 --alpha 3",

@@ -44,11 +44,16 @@ def resize_call(dtype, *shape):
     return f"{ones(dtype, *shape)}, (9, 11)"
 
 
+def bicubic_call(dtype, size, knobs=""):
+    return f"{ones(dtype, 1, 2, 20, 30)}, {size}, {knobs}"
+
+
 def convolution_call(dtype):
     return f"{ones(dtype, 1, 3, 9, 9)}, {ones(dtype, 4, 3, 5, 5)}"
 
 
 WINOGRAD = f"MIX_AIC_1_2 {QUEUES} CrossCoreSetFlag CrossCoreWaitFlag Muls Axpy LoadData3DParamsV2 Mmad Fixpipe"
+BICUBIC = f"MIX_AIC_1_2 {QUEUES} Duplicate SetValue SetOrgShape SetTail IterateAll WaitIterateAll SyncAll"
 MATMUL = f"{CUBE} {QUEUES} PIPE_M"
 # To cover an operator, give each kernel that it can compile a row: the arguments of `run`, and the words that
 # the Ascend C must have. A word after a minus sign must be absent.
@@ -56,6 +61,14 @@ VARIANTS = {
     "add": {
         dtype: (add_call(dtype), f"AIV_ONLY {QUEUES} DataCopyPad Add LocalTensor<{c_type}>")
         for dtype, c_type in (("float16", "half"), ("float32", "float"), ("int16", "int16_t"), ("int32", "int32_t"))
+    },
+    "bicubic_aa": {
+        "float32": (bicubic_call("float32", (9, 11)), f"{BICUBIC} -Cast -Muls"),
+        "width-only": (bicubic_call("float32", (20, 11)), f"{BICUBIC} -Cast"),
+        "height-only": (bicubic_call("float32", (9, 30)), f"{BICUBIC} -Cast"),
+        "vector-windows": (bicubic_call("float32", (9, 11), "vector_windows=True"), f"{BICUBIC} Muls Mins Maxs Sub"),
+        "float16-widened": (bicubic_call("float16", (9, 11)), f"{BICUBIC} AIV_ONLY DataCopyPad Cast half"),
+        "float16-native": (bicubic_call("float16", (9, 11), "native=True"), f"{BICUBIC} Cast half -AIV_ONLY"),
     },
     "matmul": {
         "float16": (matmul_call("float16", "float32"), f"{MATMUL} LocalTensor<half> -LoadDataWithTranspose"),
