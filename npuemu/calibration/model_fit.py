@@ -23,7 +23,8 @@ START = {
     "hbm_gbps": 1530.0,
     "hbm_queueing": 0.67,
     "l2_queueing": 0.6,
-    "gm_requests": 64.0,
+    "gm_requests.vector": 64.0,
+    "gm_requests.cube": 64.0,
     "misaligned_requests": 1.4,
     "gm_read_ns": 105.0,
     "miss_ns": 120.0,
@@ -68,7 +69,7 @@ def fit_model(
         return [value for values in mapper(partial(_predict, figures, "short"), chosen) for value in values]
 
     slopes = measure_sensitivity(predict_all, start, step=_STEP, on_figure=lambda key: tell(f"slopes for {key}"))
-    fitted = fit(observations, predict_all, slopes, steps=3, on_step=lambda: tell("a step of the fit")).figures
+    fitted = fit(observations, predict_all, slopes, steps=4, on_step=lambda: tell("a step of the fit")).figures
     tell(f"fitted {fitted}")
     folds = {name: f.figures for name, f in leave_one_out(observations, partial(_linear, slopes), slopes).items()}
     left_out = {}

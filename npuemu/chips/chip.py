@@ -34,7 +34,6 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     hbm_queueing: Delay
     l2_queueing: Delay
     l2_spread: Share
-    gm_requests: Rate
     misaligned_requests: Delay
     same_line_ns: Delay
     gm_read_ns: Delay
@@ -42,6 +41,7 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     fixpipe_write_ns: Delay
     miss_ns: Delay
     gm_copy_min_cycles: Rate
+    nd2nz_row_cycles: Delay
     local_copy_gap_cycles: Delay
     local_copy_latency_cycles: Delay
     img2col_latency_cycles: Delay
@@ -69,6 +69,7 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     launch_ns: Delay
     dispatch_ns: Delay
 
+    gm_requests: dict[str, Rate]
     queue_depth: dict[str, Count]
     bytes_per_cycle: dict[str, Rate]
     repeat_cycles: dict[str, Rate]

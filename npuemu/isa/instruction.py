@@ -53,6 +53,8 @@ class Instruction:
     """Whether it is a read by which a loop waits for another core, or a store that such a read has seen."""
     passes: tuple[int, ...] = ()
     """Which pass of each enclosing loop issued it."""
+    calls: tuple[int, ...] = ()
+    """The sites of the calls of jit functions through which it was issued, outermost first."""
     landed = False
     on_landing: tuple[Callable[[], None], ...] = ()
     issued: float

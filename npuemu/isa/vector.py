@@ -187,5 +187,12 @@ class Gather(Vector):
         self.target.write(memory.bytes.view(self.dtype)[places // size], self.dtype)
         self._places = places
 
+    def first_outside(self) -> tuple[int, int] | None:
+        """The first lane that led past the source, and its offset."""
+        if not len(self._places) or self._places.max() < self.source.end:
+            return None
+        lane = int((self._places >= self.source.end).argmax())
+        return lane, int(self._places[lane]) - self.source.start
+
     def reached(self) -> Array:
         return (self._places[:, None] + np.arange(self.element_size)).ravel()

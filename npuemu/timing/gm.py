@@ -8,8 +8,8 @@ Long and short copies see the same latency, which shares the memory fairly betwe
 from heapq import heappop, heappush
 
 from npuemu.chips import Chip
-from npuemu.isa.hardware import Pipe
-from npuemu.isa.transfer import Transfer
+from npuemu.isa.hardware import Pipe, Space
+from npuemu.isa.transfer import NdToNz, Transfer
 from npuemu.timing.core import path_rates
 from npuemu.timing.l2 import L2, LINE
 from npuemu.timing.requests import requests
@@ -39,6 +39,7 @@ class SharedMemory:
         self._chip = chip
         self._l2 = l2
         self._rates = path_rates(chip)
+        self._windows = {path: chip.gm_requests["vector" if Space.UB in path else "cube"] for path in self._rates}
         self._l2_rate = chip.l2_gbps / chip.cycles(1)
         self._hbm_rate = chip.hbm_gbps / chip.cycles(1)
         self._miss = chip.cycles(chip.miss_ns)
@@ -64,8 +65,9 @@ class SharedMemory:
             self._retire(start)
         storing, address = gm is copy.target, gm.memory.address + gm.start
         number, nbytes, misaligned = requests(address % LINE, gm.length, gm.dims)
+        path = copy.source.memory.space, copy.target.memory.space
         slots = max(number, copy.rows) + misaligned * chip.misaligned_requests
-        window = chip.gm_requests
+        window = self._windows[path]
         at_once = window / slots if slots > window else 1.0
 
         if getattr(gm.tensor, "bypass_writes" if storing else "bypass_reads", False):
@@ -97,11 +99,13 @@ class SharedMemory:
             mean = hit + missing * (miss - hit)
             last = mean if storing else miss
 
-        rate = self._rates[copy.source.memory.space, copy.target.memory.space]
+        rate = self._rates[path]
         moving = max(copy.nbytes, nbytes) / rate
         if copy.pipe is Pipe.FIX:  # its latency is measured to pass while it moves, not after
             moving = max(copy.nbytes / rate, nbytes / chip.bytes_per_cycle["fixpipe_out"])
         waiting = slots * mean / window
+        if type(copy) is NdToNz:
+            waiting = max(waiting, copy.rows * chip.nd2nz_row_cycles)
         occupancy = max(moving, waiting, chip.gm_copy_min_cycles)
         total = max(last if copy.pipe is Pipe.FIX else moving + last, waiting + moving * at_once, occupancy)
         if arrival > start + total:  # another core's copy is still bringing these lines in

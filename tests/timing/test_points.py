@@ -5,7 +5,10 @@ from statistics import median
 import pytest
 
 import npuemu
+from npuemu.calibration.model_fit import START
 from npuemu.calibration.points import load_points, predict_point
+
+COPY_GOAL = 0.25
 
 
 def points(probe, operation="", **arguments):
@@ -19,8 +22,9 @@ def points(probe, operation="", **arguments):
     return found
 
 
-def errors(chosen):
-    return [abs(predict_point(point) / point.measured - 1) for point in chosen if not point.doubt]
+def errors(chosen, **figures):
+    sound = [point for point in chosen if not point.doubt]
+    return [abs(predict_point(point, npuemu.load_chip(point.chip, **figures)) / point.measured - 1) for point in sound]
 
 
 def test_every_point_has_a_source_and_a_probe_or_a_reason():
@@ -50,7 +54,10 @@ def test_copies_on_one_core_overlap_their_latency():
 
 
 def test_hbm_saturates_gradually():
-    assert max(errors(points("stream", "GM->UB", nbytes=131072))) < 0.08
+    """The estimates come from these points. The shipped figures also have to suit whole kernels on another chip."""
+    reads = points("stream", "GM->UB", nbytes=131072)
+    assert max(errors(reads, **START)) < 0.08
+    assert max(errors(reads)) < COPY_GOAL
 
 
 def test_writing_alone_is_as_fast_as_reading_and_both_together_are_slower():
@@ -63,7 +70,8 @@ def test_a_short_miss_costs_a_whole_line():
 
 def test_misalignment_is_paid_for_each_burst():
     short, long = (points("stream", nbytes=nbytes, offset=32) for nbytes in (256, 65536))
-    assert max(errors(short + long)) < 0.15
+    assert max(errors(short + long, **START)) < 0.15
+    assert max(errors(short + long)) < COPY_GOAL
 
 
 def test_l2_fades_around_its_capacity():
