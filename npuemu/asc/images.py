@@ -68,8 +68,11 @@ def _two_planes(src0: GlobalTensor, src1: GlobalTensor, input_format: AippInputF
 
 
 def _plane(tensor: GlobalTensor, role: str, alignment: int) -> Tensor:
-    require_types(_SET, (operand(tensor, _SET, role, Space.GM, alignment).dtype,), {(uint8,)})
-    return tensor[0]  # a view, which a later set_global_buffer does not move
+    """The image's bytes, which a later set_global_buffer does not move."""
+    require_types(_SET, (operand(tensor, _SET, role, Space.GM, alignment).dtype,), {(uint8,), (int8,), (float16,)})
+    plane = tensor[0]
+    plane.dtype = uint8
+    return plane
 
 
 def load_image_to_local(dst: LocalTensor, load_data_params: LoadImageToLocalParams) -> None:

@@ -3,11 +3,12 @@
 import ast
 import copy
 import linecache
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, GeneratorType
 from typing import Any
 
 from npuemu.asc.rewrite_loops import rewrite_loops
 from npuemu.asc.scalars import PlainValue, materialised
+from npuemu.errors import UsageError
 from npuemu.isa.dtypes import int1
 from npuemu.trace.source import parse
 
@@ -50,10 +51,19 @@ class _Logic:
         """What a branch on `test` leaves in a variable."""
         return materialised(value) if type(test) is PlainValue else value
 
+    @staticmethod
+    def unentered(result: Any) -> Any:
+        if isinstance(result, GeneratorType):
+            raise UsageError("`iterate` computes nothing outside a `with`; write `with matmul.iterate() as count:`")
+        return result
+
 
 def is_iteration(node: ast.With) -> bool:
-    call = node.items[0].context_expr
-    return len(node.items) == 1 and isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "iterate"
+    return len(node.items) == 1 and _calls_iterate(node.items[0].context_expr)
+
+
+def _calls_iterate(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "iterate"
 
 
 def names_bound(node: ast.AST) -> set[str]:
@@ -92,6 +102,7 @@ class _Rewriter(ast.NodeTransformer):
         self._variables: set[str] = set()
         """The names that earlier statements of the open blocks have assigned."""
         self._temporaries = 0
+        self._entered: set[ast.expr] = set()
         self._is_nested = False
         """Whether this is a lambda, a comprehension or the like, none of which pyasc compiles."""
 
@@ -149,6 +160,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_With(self, node: ast.With) -> ast.AST:
         """The body of `with matmul.iterate() as count:` is a loop."""
+        self._entered.add(node.items[0].context_expr)
         self.generic_visit(node)
         if not is_iteration(node):
             return node
@@ -156,6 +168,13 @@ class _Rewriter(ast.NodeTransformer):
         call = node.items[0].context_expr
         target = node.items[0].optional_vars or ast.copy_location(ast.Name("__count__", ast.Store()), call)
         return ast.copy_location(ast.For(target, call, node.body, []), node)
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if not _calls_iterate(node) or node in self._entered:
+            return node
+        self.changed = True
+        return ast.fix_missing_locations(ast.copy_location(_logic("unentered", node), node))
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         """The result of `a if test else b` is a runtime value, whatever `a` and `b` are."""

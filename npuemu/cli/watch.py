@@ -1,6 +1,7 @@
 """Watching the launches of one command: applying its options to them, and reporting on them afterwards."""
 
 import argparse
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -56,6 +57,8 @@ class Watch:
             complaints.append(
                 "hint: a timing-only launch computes no values, so a check of its output is bound to fail"
             )
+        if isinstance(error, ImportError | RuntimeError) and re.search(r"torch_npu|string: npu", str(error)):
+            complaints.append("hint: kernels here take CPU tensors; leave out torch_npu, and use the device 'cpu'")
         written = ""
         try:
             written = self._write(draw=not isinstance(error, KeyboardInterrupt))

@@ -71,6 +71,8 @@ def host_array(name: str, value: Any) -> HostArray | None:
         dtype = _element_type(name, str(value.dtype).removeprefix("torch."))
         if not value.is_contiguous():
             raise UsageError(f"`{name}` is not contiguous; pass {name}.contiguous()")
+        if value.is_neg():
+            raise UsageError(f"`{name}` is a negated view, whose bytes have the other sign; pass {name}.resolve_neg()")
         storage = value.untyped_storage()
         data = value.detach().reshape(-1).view(torch.uint8).numpy()
         return HostArray(dtype, data, storage, value.storage_offset() * dtype.size, storage.nbytes())

@@ -213,3 +213,10 @@ def test_the_platform_is_the_current_chip():
     with npuemu.Device("Ascend910B4"):
         assert cores(host.get_ascendc_platform()) == 20
         assert cores(host.PlatformAscendCManager.get_instance("Ascend910B1")) == 24
+
+
+def test_a_tile_bound_for_ub_can_be_double_buffered_there():
+    tiler = tiler_for(1024, 512, 256, "float32", dim=16)
+    tiler.set_c_type(host.TPosition.VECCALC, host.CubeFormat.ND, host.DataType.DT_FLOAT)
+    t = solved(tiler)
+    assert 2 * t.base_m * t.base_n * 4 <= 192 * 1024

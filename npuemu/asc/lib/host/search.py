@@ -123,8 +123,10 @@ def _plans(problem: Problem, piece: Shape) -> Iterator[tuple[tuple[int, ...], Pl
     room, size, (m, n, _) = problem.room, problem.size, piece
     heights, widths, depths = (_bases(*given) for given in zip(problem.axes, piece, problem.units(), strict=True))
     is_even = [not (axis.extent % side or side % SIDE) for axis, side in zip(problem.axes, piece, strict=True)]
+    # A kernel that leaves the tile to the tiler usually double-buffers it in UB.
+    in_ub = problem.ub_element * (1 if len(heights) == len(widths) == 1 else 2)
     for height, width in product(heights, widths):
-        if height * width * 4 > room.l0c or height * width * problem.ub_element > problem.ub_bytes:
+        if height * width * 4 > room.l0c or height * width * in_ub > problem.ub_bytes:
             continue
         for db, depth in product((2, 1), depths):
             if db * height * depth * size > room.l0a or db * width * depth * size > room.l0b:
