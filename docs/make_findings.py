@@ -47,7 +47,8 @@ they ran in this launch plays no part, so a timing-only launch gives the same ve
 - Flags, queues and barriers. A flag covers all the earlier work of its pipe, and order is transitive. A pipe's own
   instructions start in order, but only a barrier or a returning flag makes them finish in order.
 - `auto_sync=True`, the default: V after V, and the scalar unit against any pipe, on vector cores only.
-- `insert_sync`, which `LocalTensorAuto` turns on: everything within a core.
+- `insert_sync`, which `LocalTensorAuto` turns on: everything within a core, but for two copies to the same bytes of
+  GM. It deletes the kernel's own barriers, so store each byte once.
 - The unit flag between `mmad` and `fixpipe`, and the hardware's own order between `mmad`s on a large tile.
 - Cross-core flags and barriers, and a `while` loop that polls GM, once it has seen the store.
 
@@ -57,18 +58,24 @@ Atomic stores of one kind commute, and do not race with each other.
 
 On-chip memory, `npuemu.workspace` and the padding of `data_copy_pad` start unwritten; any other array starts written.
 An instruction that reads unwritten bits is tried with other patterns in their place, and the bits of its result that
-change are unwritten too. They are reported only where they reach an output, a reduction, a branch or an address. After
-a race, an overrun or a rounded-down copy they are left out, as its likely consequence.
+change are unwritten too. So is the result of comparing a lane that has any. They are reported only where they reach an
+output, a reduction, a branch or an address. After a race, an overrun of an on-chip buffer or a rounded-down copy they
+are left out, as its likely consequence.
 
 ## What is not checked
 
 - Paths that this launch's arguments do not take.
-- Unwritten bytes in a timing-only launch, since following them needs values; or those that pass through the compare
-  register.
+- Unwritten bytes and gather offsets in a timing-only launch, since following them needs values; or unwritten bytes that
+  pass through the compare register.
 - Footprints that depend on data, such as a gather's source, beyond the bytes that this launch's offsets reached.
-- Polling written as anything but a `while` loop in a jit function. Its reads are reported as races.
-- Races on scalar reads, and on loads of up to 4 KiB, within a loop that polls: one whose way out depends on what it
-  reads, and not on a counter.
+- An access that passes the size given to `set_global_buffer` or `get_with_offset`, and stays within the array or the
+  TBuf. On a chip those sizes bound nothing.
+- A TBuf's tensor that is kept across `pipe.reset()`. It shares its bytes with the new buffers, and only races on them
+  are reported.
+- Polling written as anything but a `while` loop in a jit function, or as `seen = look(seen)`, which is taken for a
+  counter. Its reads are reported as races.
+- Races on scalar reads within a loop that polls: one whose way out depends on what it reads, and not on a counter. The
+  same goes for its loads of up to 4 KiB, until the loop first copies to GM; from then on they are checked as data.
 - SIMT threads that overlap or diverge at a barrier, races between cards, and guard-zone writes by host tiling code.
 - Frees of GM on the host, which has none: arrays belong to Python.
 """

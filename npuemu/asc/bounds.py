@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from npuemu.checks.findings import aligned
@@ -9,7 +10,9 @@ from npuemu.checks.scene import in_pass, where
 from npuemu.errors import Fault
 from npuemu.isa.hardware import Space, ceil_div
 from npuemu.isa.instruction import Instruction
+from npuemu.isa.rearrangement import BlockGather
 from npuemu.isa.span import Span
+from npuemu.isa.vector import Gather
 
 if TYPE_CHECKING:
     from npuemu.asc.program import Program
@@ -33,6 +36,8 @@ def report_overrun(program: "Program", work: Instruction, span: Span, verb: str)
             details=buffer_table(program, memory.space),
         )
     else:
+        if checker := program.core.simulation.checker:
+            checker.has_left_a_buffer = True
         _outside_buffer(program, work, span, verb)
 
 
@@ -88,6 +93,26 @@ def _outside_buffer(program: "Program", work: Instruction, span: Span, verb: str
         marks.append((own.site, f"allocated here, with {own.size} bytes"))
     key = (own.site, own.name, early) if own else None
     program.core.simulation.findings.report("warning", "overrun", message, fix, marks, program.core.run, key=key)
+
+
+def watch_offsets(program: "Program", work: Gather | BlockGather) -> None:
+    """A gather's offsets are data, so whether they stay within its source is known only once it has run."""
+    if work.source.end <= work.source.tensor.limit:  # or else the overrun has been reported at issue
+        work.on_landing = (*work.on_landing, partial(_check_offsets, program, work))
+
+
+def _check_offsets(program: "Program", work: Gather | BlockGather) -> None:
+    source = work.source
+    if (outside := work.addresses >= source.end).any():
+        lane = int(outside.argmax())
+        program.warn(
+            "overrun",
+            f"offset {lane} of `{work.name}` is {work.addresses[lane] - source.start}, "
+            f"which leads past the end of {program.core.scene.owner(source)}\n"
+            f"the source has {source.length} bytes from {source.memory.name} {source.start:#x}",
+            "clamp the offsets to the source, or leave them out with the count; offsets count bytes",
+            [(work.site, in_pass(work.passes, ""))],
+        )
 
 
 def report_use_after_free(program: "Program", work: Instruction, span: Span, verb: str) -> None:

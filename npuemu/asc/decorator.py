@@ -67,14 +67,14 @@ class JITFunction:
         values = [value if i in places else materialised(value) for i, value in enumerate(args)]
         if kwargs:
             kwargs = {k: value if k in self.constants else materialised(value) for k, value in kwargs.items()}
-        if program.frame is None:
-            program.site()  # finds the caller's frame, which will say from which line it returned
-        caller = program.function, program.frame
+        site = program.site()  # also finds the caller's frame, which will say from which line it returned
+        caller = program.function, program.frame, program.calls
+        program.calls += (site,)
         program.function, program.frame = program.kernel.compiled(self), None
         try:
             result = program.function.call(*values, **kwargs)
         finally:
-            program.function, program.frame = caller
+            program.function, program.frame, program.calls = caller
         return tuple(map(materialised, result)) if type(result) is tuple else materialised(result)
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from npuemu.asc.arguments import field, operand, overloaded, require_types
+from npuemu.asc.bounds import watch_offsets
 from npuemu.asc.masks import MAX_REPEATS, Mask, charge_mask, masked
 from npuemu.asc.program import Program, running
 from npuemu.asc.tensors import LocalTensor
@@ -92,4 +93,5 @@ def _issue(program: Program, work: Gather) -> None:
             "the destination of `gather` lies on its source, which a chip does not define",
             "gather into a separate tensor",
         )
+    watch_offsets(program, work)
     program.send(charge_mask(program, work))

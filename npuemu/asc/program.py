@@ -40,6 +40,8 @@ class Program:
         self.function = function
         """The jit function that is running, and below it its frame, once that has been looked for."""
         self.frame: FrameType | None = None
+        self.calls: tuple[int, ...] = ()
+        """The sites of the calls that led from the kernel to that function."""
         self.registers = Registers()
         self.pipe: TPipe | None = None
         self.buffers = core.scene.buffers
@@ -47,6 +49,8 @@ class Program:
         """The passes of the enclosing static_range loops."""
         self.polling = 0
         """How many of the enclosing loops wait for a value in memory."""
+        self.has_copied_out = False
+        """Whether the innermost such loop has copied to GM. Then it is at work, and its loads are data."""
         self.changes = 0
         """Instructions so far that could change what such a loop sees."""
         self.leaked_at: set[int] = set()
@@ -55,6 +59,7 @@ class Program:
         """For each flag, the sets issued less the waits issued, and the site of the last set."""
         self.auto_sync = automatic_sync(self)
         core.scene.auto_sync = self.auto_sync is not None
+        core.scene.inserts_sync = kernel.inserts_sync
         core.scene.variable = self._variable
         self.operand_origin = 0
         self.has_unknown_operand = False
@@ -91,7 +96,7 @@ class Program:
         self.send(work)
 
     def admit(self, work: Instruction) -> None:
-        work.site, work.passes = self.site(), self.core.scene.passes
+        work.site, work.passes, work.calls = self.site(), self.core.scene.passes, self.calls
         for span in work.reads:
             tensor = span.tensor
             if span.end > tensor.limit or span.start < 0:
@@ -107,7 +112,8 @@ class Program:
             elif (slot := getattr(tensor, "slot", None)) and slot.freed_at >= 0:
                 report_use_after_free(self, work, span, "writes")
         if self.polling and work.reads:
-            work.polls = work.pipe is Pipe.S or (work.pipe is Pipe.MTE2 and work.nbytes <= _POLL)
+            is_small_load = work.pipe is Pipe.MTE2 and work.nbytes <= _POLL
+            work.polls = work.pipe is Pipe.S or (is_small_load and not self.has_copied_out)
         if work.writes and not work.polls:
             self.changes += 1
 
@@ -115,6 +121,7 @@ class Program:
         if not span.memory.writable:
             raise UsageError(f"`{work.name}` stores to `{span.memory.name}`, which is a read-only array")
         self.core.simulation.stores += 1
+        self.has_copied_out |= work.pipe is not Pipe.S
         if work.atomic:
             self.registers.atomic_stores[work.site] = span.memory.name
 

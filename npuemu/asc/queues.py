@@ -110,6 +110,7 @@ class TQueBind:
     def _give(self, program: Program, ids: EventIds, name: str, address: int, count: int, size: int) -> None:
         """Take the buffers that `init_buffer` has laid out."""
         self._name, self._ids = f"`{name}`", ids
+        program.core.scene.has_queues = True
         self._memory: Memory = program.core.memories[self._space]
         self._slots = [Slot(self, address + i * size, address + (i + 1) * size, program.site()) for i in range(count)]
         self._queued.clear()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from npuemu.asc.arguments import field, member, operand, require_types, same_type, typed, whole
-from npuemu.asc.bounds import report_overrun
+from npuemu.asc.bounds import report_overrun, watch_offsets
 from npuemu.asc.enums import GatherMaskMode
 from npuemu.asc.flags import await_results
 from npuemu.asc.masks import MAX_REPEATS, charge_mask
@@ -95,6 +95,7 @@ def gatherb(
         work = BlockGather(dst, src0, offset, repeats, (params.dst_blk_stride or 1, params.dst_rep_stride))
         program.admit(work)
         forbid_overlap(program, "gatherb", work.writes, (Span(src0, BLOCK), work.offsets))
+        watch_offsets(program, work)
         program.send(charge_mask(program, work))
 
 

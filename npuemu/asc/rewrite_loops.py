@@ -6,6 +6,7 @@ from typing import Any
 
 WHILE = "__while__"
 """The global through which rewritten code reaches `While`."""
+_READS = ("get_value", "get_system_cycle")
 _PURE = {"abs", "bool", "float", "int", "len", "max", "min"}
 
 
@@ -86,10 +87,15 @@ def _polls(loop: ast.While) -> bool:
 
 
 def _advanced(update: ast.Assign | ast.AugAssign) -> set[str]:
-    """The variables that a statement computes from their own old values, without reading memory."""
-    if _reads_memory(update.value):
+    """The variables that a statement computes from their own old values, without reading memory.
+
+    In `at = step(at)`, the user's function is taken to compute, and in `seen += look()` to read.
+    """
+    if isinstance(update, ast.AugAssign):
+        return set() if _reads_memory(update.value) else _targets(update)
+    if any(getattr(node, "attr", "") in _READS for node in ast.walk(update.value)):
         return set()
-    return _targets(update) if isinstance(update, ast.AugAssign) else _targets(update) & _names([update.value])
+    return _targets(update) & _names([update.value])
 
 
 def _conditions(test: ast.expr) -> list[ast.expr]:
@@ -109,7 +115,7 @@ def _reads_memory(expression: ast.expr) -> bool:
     """Whether it calls `get_value`, a tensor or a function of the user's."""
     called = (node.func for node in ast.walk(expression) if isinstance(node, ast.Call))
     return any(
-        getattr(callee, "attr", "") in ("get_value", "get_system_cycle")
+        getattr(callee, "attr", "") in _READS
         or (isinstance(callee, ast.Name) and callee.id not in _PURE and not callee.id.startswith("__"))
         for callee in called
     )

@@ -40,11 +40,14 @@ class While:
         self._outer = program.core.scene.passes
         self._counted = program.core.count
         program.polling += self._polls
+        self._had_copied_out = program.has_copied_out
+        program.has_copied_out &= not self._polls
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         program = self._program
         program.polling -= self._polls
+        program.has_copied_out |= self._had_copied_out
         program.core.spinning_at = None
         _spinning.pop(program.core, None)
         program.leave_loop(self._outer, early=failure is not None)

@@ -13,7 +13,7 @@ from npuemu.checks.waste import Waste
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import GlobalMemory
 
-_EXPLAIN_UNWRITTEN = {"race", "rounded-down", "overrun", "wrong-core", "use-after-free", "overlap"}
+_EXPLAIN_UNWRITTEN = {"race", "rounded-down", "wrong-core", "use-after-free", "overlap"}
 """After one of these, unwritten bytes are most likely its consequence."""
 
 
@@ -24,9 +24,12 @@ class Checker:
         self._race_reports = RaceReports(findings, need_values)
         self._races = Races(self._race_reports)
         self.waste = Waste(findings)
-        self._inspections = (self._races.inspect, ScalarCaches(findings).inspect, self.waste.inspect)
+        caches = ScalarCaches(findings, self._races.stores)
+        self._inspections = (self._races.inspect, caches.inspect, self.waste.inspect)
         self._orders: dict[Scene, Order] = {}
         self.unwritten = Unwritten(findings)
+        self.has_left_a_buffer = False
+        """An overrun on chip explains unwritten bytes too. One in GM does not."""
 
     def watch(self, scene: Scene) -> Callable[[Instruction], None]:
         """A function to be told of each instruction of a core as it is issued."""
@@ -43,7 +46,7 @@ class Checker:
         """Report what had to wait for the end. A finding that follows from another is left out."""
         findings = self._findings
         self._race_reports.report()
-        if not findings.codes() & _EXPLAIN_UNWRITTEN:
+        if not (findings.codes() & _EXPLAIN_UNWRITTEN or self.has_left_a_buffer):
             self.unwritten.report()
         if not findings.codes() - {"portability", "values-needed"}:
             self.waste.report(arguments, self._races.stores, definition)

@@ -46,8 +46,8 @@ TOPICS: dict[str, dict[str, Code]] = {
         ),
         "unflushed": Code(
             _WARNING,
-            "A copy or another core reads GM that `set_value` wrote. On a chip the value may still be in the "
-            "writer's data cache.",
+            "A copy or another core reads GM that `set_value` wrote, or a copy stores into that line. On a chip the "
+            "value may still be in the writer's data cache, whose write-back can undo the copy.",
             "Call `data_cache_clean_and_invalid` after the store.",
         ),
     },
@@ -148,8 +148,8 @@ TOPICS: dict[str, dict[str, Code]] = {
     "Addresses and sizes": {
         "overrun": Code(
             _WARNING,
-            "An access passes the end of its array or buffer, or starts before it. A chip touches the neighbour; "
-            "npuemu does so on chip, and never in host memory.",
+            "An access passes the end of its array or buffer, or starts before it, or a gather's offset leads past "
+            "its source. A chip touches the neighbour; npuemu does so on chip, and never in host memory.",
             "Shorten the last tile or enlarge the buffer. `init_buffer` counts bytes, and instructions elements.",
         ),
         "out-of-bounds": Code(

@@ -7,6 +7,7 @@ masks, layouts and data-dependent addresses for every instruction, while knowing
 import numpy as np
 
 from npuemu.errors import Fault
+from npuemu.isa.comparison import Compare
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import Array
 from npuemu.isa.span import Span
@@ -17,6 +18,8 @@ _PATTERNS = (0x7B, 0x84)
 
 def dependent_bits(work: Instruction, suspects: list[tuple[Span, Array]]) -> list[Array]:
     """Run the instruction, and return the dependent bits of each span that it writes."""
+    if isinstance(work, Compare):
+        return [_compared_lanes(work, suspects)]
     trials = [_trial(work, suspects, pattern) for pattern in _PATTERNS]
     work.execute()
     changed = []
@@ -26,6 +29,20 @@ def dependent_bits(work: Instruction, suspects: list[tuple[Span, Array]]) -> lis
             bits |= 0xFF if trial is None else trial[i] ^ result
         changed.append(bits)
     return changed
+
+
+def _compared_lanes(work: Compare, suspects: list[tuple[Span, Array]]) -> Array:
+    """No two patterns flip every comparison, so a result's bit depends on any suspect bit of its lane."""
+    raw = np.dtype(f"u{work.element_size}")
+    before = [(span, span.read().copy()) for span, _ in suspects]
+    lanes = np.array([place.read(raw) for place in work.places])
+    for (span, data), (_, bits) in zip(before, suspects, strict=True):
+        span.write(data ^ bits)
+    flipped = np.array([place.read(raw) for place in work.places])
+    for span, data in before:
+        span.write(data)
+    work.execute()
+    return np.packbits((lanes != flipped).any(axis=0), bitorder="little")
 
 
 def _trial(work: Instruction, suspects: list[tuple[Span, Array]], pattern: int) -> list[Array] | None:

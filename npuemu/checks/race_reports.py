@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
 from npuemu.checks.accesses import Access
 from npuemu.checks.findings import Findings
 from npuemu.checks.overlap import every_byte, shared
-from npuemu.checks.race_wording import Circumstances, circumstances, describe
+from npuemu.checks.race_wording import Circumstances, circumstances, describe, is_unawaited, parted
+from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import Array
 
 _MAX_LISTED = 3
+_Overwriters: TypeAlias = dict[Instruction, tuple[Hashable, Access]]
+"""For a write, a later one of its core that races with it and leaves other bytes, and the cause of that race."""
 
 
 @dataclass
@@ -37,15 +41,14 @@ class RaceReports:
     def add(self, conflicts: list[tuple[Access, Access]]) -> None:
         """Take the conflicts of one instruction. A cause is a line and a pipe it should wait for, or an array."""
         by_cause: dict[Hashable, list[tuple[Access, Access]]] = {}
-        for first, second in conflicts:
+        turned = [self._as_meant(*pair) for pair in conflicts]
+        local = sorted((pair for pair in turned if pair[0].order is pair[1].order), key=lambda pair: pair[0].issued)
+        lines = {(second.work, first.work.pipe): parted(first, second)[1] for first, second in local}
+        for first, second in turned:
             if first.order is second.order:
-                if second.issued < first.issued:
-                    first, second = second, first
-                cause: Hashable = (second.work.site, first.work.pipe)
+                cause: Hashable = (lines[second.work, first.work.pipe], first.work.pipe)
             else:
                 cause = (second.span.memory.allocation, "writes" if first.writes and second.writes else "mixed")
-                if second.writes and not first.writes:
-                    first, second = _likely_order(first, second)
             by_cause.setdefault(cause, []).append((first, second))
         for cause, found in by_cause.items():
             if cause not in self._causes:
@@ -71,12 +74,24 @@ class RaceReports:
                 race.written = [_watch_writes(*pair) for pair in pairs]
             races.append(race)
 
+    def _as_meant(self, first: Access, second: Access) -> tuple[Access, Access]:
+        """Two accesses in the order that the kernel most likely intends. Between cores, that of issue says little."""
+        if first.order is second.order:
+            return (second, first) if second.issued < first.issued else (first, second)
+        for cube, asker in ((first, second), (second, first)):
+            if is_unawaited(cube, asker, self._findings.sites):
+                return cube, asker
+        if second.writes and not first.writes:
+            first, second = _likely_order(first, second)
+        return (second, first) if first.writes and not second.writes and _is_refill(first, second) else (first, second)
+
     def report(self) -> None:
+        overwriters = self._overwriters()
         for cause, (setting, races) in self._causes.items():
             for race in races:
                 if race.is_doubtful:
                     race.earlier = [first for first in race.earlier if _reaches(first, race.later)][:_MAX_LISTED]
-            if not (races := [race for race in races if race.earlier]):
+            if not (races := [race for race in races if race.earlier and not _follows(race, cause, overwriters)]):
                 continue
             certain = next((race for race in races if _is_certain(race)), None)
             shown = certain or races[0]
@@ -88,11 +103,42 @@ class RaceReports:
                 else:
                     self._findings.report("warning", "equal-writes", message, fix, marks, run, key=cause)
 
+    def _overwriters(self) -> _Overwriters:
+        found: _Overwriters = {}
+        for cause, (_, races) in self._causes.items():
+            for race in races:
+                if race.written and _is_certain(race):
+                    for first in race.earlier:
+                        if first.order is race.later.order:
+                            found.setdefault(first.work, (cause, race.later))
+        return found
+
+
+def _follows(race: _Race, cause: Hashable, overwriters: _Overwriters) -> bool:
+    """Whether the mend of a reported race between two writes would order this one too.
+
+    Other races are assumed mended as they are found. Two writes cannot be, since their bytes may turn out equal.
+    """
+    later = race.later
+    for first in race.earlier:
+        its_cause, write = overwriters.get(first.work, (cause, later))
+        if its_cause == cause or write.order is not later.order or write.issued >= later.issued:
+            return False
+        if write.work.pipe is not later.work.pipe and write.issued > later.clock[write.work.pipe]:
+            return False
+    return True
+
 
 def _likely_order(read: Access, write: Access) -> tuple[Access, Access]:
     """A core that reads unwritten workspace was meant to read it after the write, whichever was issued first."""
     known, start = read.span.memory.known, read.span.start
     return (write, read) if known is not None and start >= 0 and not known[start] else (read, write)
+
+
+def _is_refill(write: Access, read: Access) -> bool:
+    """Whether the reader has waited for the writer's pipe, and the write belongs to a later pass than the read."""
+    has_waited = read.order.horizon(read.clock, write.order, write.work.pipe) >= 0
+    return has_waited and bool(read.work.passes) and write.work.passes[:1] > read.work.passes[:1]
 
 
 def _watch_writes(first: Access, later: Access) -> list[Array]:

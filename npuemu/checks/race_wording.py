@@ -10,7 +10,7 @@ from npuemu.checks.overlap import shared
 from npuemu.checks.scene import in_pass, where
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.isa.instruction import EVENTS
-from npuemu.trace.source import Sites
+from npuemu.trace.source import Site, Sites
 
 
 class Circumstances(NamedTuple):
@@ -70,12 +70,31 @@ def describe(
         lines.append(f"{_core(later)} has waited for {_core(first)} since, but not for its {pipes[0].name}")
     elif not setting.remarks:
         lines.append("neither core has passed a barrier or a cross-core wait so far")
-    listed = {access.work.site: access for access in sorted(earlier, key=lambda access: access.issued)}
-    marks = [(access.work.site, _deed(access)) for access in [*listed.values(), later]]
+    listed = {access.work.site: access for access in sorted(earlier, key=lambda a: (a.issued, a.writes))}
+    marks = [(access.work.site, _deed(access, sites)) for access in [*listed.values(), later]]
     if not one_core:
-        return "\n".join(lines), _mend_between_cores(first, later), marks + setting.remarks
-    fix = _mend(max(earlier, key=lambda access: access.issued), later, sites)
+        return "\n".join(lines), _mend_between_cores(first, later, sites), marks + setting.remarks
+    if scene.inserts_sync and later.span.memory.is_global:
+        fix = "store each byte once; insert_sync deletes the kernel's barriers, and adds none between stores to GM"
+    else:
+        fix = _mend(max(earlier, key=lambda access: access.issued), later, sites)
     return "\n".join(lines), f"{setting.advice}, {fix}" if setting.advice else fix, marks + setting.remarks
+
+
+def parted(first: Access, later: Access) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The sites that lead to each access, from the innermost function that holds both. The mend goes there."""
+    a, b = ((*access.work.calls, access.work.site) for access in (first, later))
+    while len(a) > 1 and len(b) > 1 and a[0] == b[0]:
+        a, b = a[1:], b[1:]
+    return a, b
+
+
+def is_unawaited(cube: Access, asker: Access, sites: Sites) -> bool:
+    """Whether `cube` serves an `iterate_all` with sync=False, and last heard from the core of `asker` before it."""
+    if not 0 <= cube.order.horizon(cube.clock, asker.order, Pipe.S) < asker.issued:
+        return False
+    site = sites[cube.work.site]
+    return ".iterate_all(" in site.text() and site.argument(2, "sync") not in (None, "True")
 
 
 def _mend(first: Access, later: Access, sites: Sites) -> str:
@@ -84,15 +103,21 @@ def _mend(first: Access, later: Access, sites: Sites) -> str:
         action = f"pipe_barrier(PipeID.PIPE_{source.name})"
     elif (source, target) in EVENTS:
         action = f"set_flag and wait_flag with HardEvent.{source.name}_{target.name}"
+        if later.order.scene.has_queues:
+            action += ", and an id from the TPipe's fetch_event_id"
     else:
         action = f"pipe_barrier(PipeID.PIPE_ALL), since no event leads from {source.name} to {target.name}"
-    a, b = sites[first.work.site], sites[later.work.site]
-    lines = [f"line {at.line}" if a.file == b.file else f"{os.path.basename(at.file)}:{at.line}" for at in (a, b)]
+    a, b = (sites[path[0]] for path in parted(first, later))
     wraps = first.work.passes != later.work.passes and a.file == b.file and a.line >= b.line
-    return f"between {lines[0]} and {lines[1]}{' of a later pass' if wraps else ''}, {action}"
+    return f"between {_line(a, b)} and {_line(b, a)}{' of a later pass' if wraps else ''}, {action}"
 
 
-def _mend_between_cores(first: Access, later: Access) -> str:
+def _mend_between_cores(first: Access, later: Access, sites: Sites) -> str:
+    if is_unawaited(first, later, sites):
+        return (
+            "give iterate_all wait_iterate_all=True, and call wait_iterate_all() between these lines; "
+            "if the call was another vector core's, add sync_all after its wait"
+        )
     if _has_heard(first, later):
         pipe = _signalling(first).name
         return f"set the cross-core flag from PIPE_{pipe}; or, before the signal, pipe_barrier(PipeID.PIPE_ALL)"
@@ -127,7 +152,12 @@ def _core(access: Access) -> str:
     return run.name if run.block <= run.core else f"{run.name} (block {run.block})"
 
 
-def _deed(access: Access) -> str:
+def _line(site: Site, beside: Site) -> str:
+    return f"line {site.line}" if site.file == beside.file else f"{os.path.basename(site.file)}:{site.line}"
+
+
+def _deed(access: Access, sites: Sites) -> str:
     span, work = access.span, access.work
     verb = "reads" if not access.writes else f"stores with atomic {work.atomic} to" if work.atomic else "writes"
-    return f"{work.pipe.name} {verb} {where(span, span.start, span.end)}{in_pass(work.passes)}"
+    caller = f", called from {_line(sites[work.calls[-1]], sites[work.site])}" if work.calls else ""
+    return f"{work.pipe.name} {verb} {where(span, span.start, span.end)}{in_pass(work.passes)}{caller}"

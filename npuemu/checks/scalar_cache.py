@@ -5,9 +5,10 @@ Here scalar stores reach GM at once. These findings are the cases in which a chi
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
+from npuemu.checks.accesses import Access
 from npuemu.checks.findings import Findings
 from npuemu.checks.order import Clock, Order
 from npuemu.checks.overlap import address, meet
@@ -29,8 +30,11 @@ class _Copy:
 
 
 class ScalarCaches:
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, stores: Mapping[Hashable, list[Access]]) -> None:
         self._findings = findings
+        self._stores = stores
+        self._unlanded: dict[Hashable, tuple[int, list[Access]]] = {}
+        """For each polled array, how many of its stores have been looked at, and those that had not landed."""
         self._lines: dict[Hashable, dict[int, dict[Order, _Copy]]] = {}
         """For each array that a scalar unit has touched, the copies of each line."""
         self._held: defaultdict[Order, dict[int, dict[Order, _Copy]]] = defaultdict(dict)
@@ -57,15 +61,55 @@ class ScalarCaches:
                     continue
                 if writes:
                     copy.outdated_by = [*copy.outdated_by[-CACHE_LINE:], (work, span)]
+                    if not scalar and copy.dirty:
+                        self._written_back(order, clock, holder, copy, work)
                 elif copy.dirty and (store := next((s for s in copy.dirty if meet(s.writes[0], span)), None)):
                     self._unflushed(order, store, work)
         if scalar:
             copies = self._held[order][touched[0]] = lines.setdefault(touched[0], {})
+            if work.polls and order not in copies:
+                copies[order] = _Copy(
+                    outdated_by=[(s.work, s.span) for s in self._under_way(array) if s.order is not order]
+                )
+                return
             copy = copies.setdefault(order, _Copy())
             if writes:
                 self._store(order, work, clock, copy, touched[0])
             elif writer := next((writer for writer, written in copy.outdated_by if meet(written, span)), None):
                 self._stale(order, writer, work)
+
+    def _under_way(self, array: Hashable) -> list[Access]:
+        """The stores that have been issued and have not landed. A poll that fills a line now has missed them."""
+        scanned, waiting = self._unlanded.get(array, (0, []))
+        stores = self._stores.get(array, [])
+        waiting = [store for store in waiting + stores[scanned:] if not store.work.landed]
+        self._unlanded[array] = len(stores), waiting
+        return waiting
+
+    def _written_back(self, order: Order, clock: Clock, holder: Order, copy: _Copy, work: Instruction) -> None:
+        """A copy stores into a line that is still dirty, and whose write-back can undo it.
+
+        Unordered stores to the same bytes are left to the race check, and another core's other bytes to
+        `_shared_line`. A strided copy may step over the line.
+        """
+        span = work.writes[0]
+        for store in copy.dirty:
+            if meet(store.writes[0], span):
+                is_undone = store.issued <= order.horizon(clock, holder, Pipe.S)
+            else:
+                is_undone = holder is order and not span.dims
+            if is_undone:
+                self._findings.report(
+                    "warning",
+                    "unflushed",
+                    f"`{work.name}` stores to {where(span, span.start, span.end)}, "
+                    "of which `set_value` has left a line in its core's data cache\n"
+                    "writing that line back later can undo the store",
+                    f"call {_FLUSH} on it after `set_value`",
+                    [(store.site, "S writes it to its cache"), (work.site, f"{work.pipe.name} writes it in GM")],
+                    order.scene.run,
+                )
+                return
 
     def _ragged_copy(self, order: Order, copy: Instruction, clock: Clock, span: Span) -> None:
         for line in {address(span) // CACHE_LINE, (span.memory.address + span.end - 1) // CACHE_LINE}:

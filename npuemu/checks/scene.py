@@ -19,6 +19,9 @@ class Scene:
     variable: Callable[[Span], str | None] = lambda _: None
     """The name by which the running line knows the tensor that holds a span."""
     auto_sync: bool = False
+    inserts_sync: bool = False
+    has_queues: bool = False
+    """Whether queues take event ids, with which a hand-picked id could collide."""
     exit_site: int = -1
 
     def buffer_at(self, space: Space, address: int) -> Buffer | None:

@@ -33,9 +33,8 @@ def report_stranded(findings: Findings, chip: Stranded) -> None:
         (site, f"{_cores(chip, keys)} here, for {counter}{in_pass(chip.waiting[keys[0]].passes)}")
         for (site, counter), keys in groups.items()
     ]
-    key, wait = next(iter(chip.waiting.items()))
-    begun = (route for route, came in chip.gathered.items() if came and route.counter == wait.counter)
-    route = next((route for route in begun if key in route.receivers), None)
+    key = next((key for key in chip.waiting if _begun(chip, key)), next(iter(chip.waiting)))
+    route = _begun(chip, key)
 
     left: dict[int, list[CoreKey]] = {}
     for other, scene in chip.scenes.items():
@@ -47,6 +46,10 @@ def report_stranded(findings: Findings, chip: Stranded) -> None:
     fix = "give every cross-core wait a set on the other side, and let no two cores wait for each other first"
     if route:
         message += f"\nonly {len(chip.gathered[route])} of the {route.senders} cores that must signal have done so"
+        if held := [other for other in chip.waiting if _could_signal(other, key, route, chip)]:
+            message += f"\n{_cores(chip, held)} without having raised {route.counter}"
+            if route.mode == 2:
+                fix = "make both vector cores of the block set the flag; in mode 2 the cube core waits for the pair"
     if chip.late_blocks and route and route.mode == 0:
         message += f"\n{later_round(chip.late_blocks)}"
         fix = FEWER_BLOCKS
@@ -79,6 +82,12 @@ def report_unconsumed(findings: Findings, chip: Stranded) -> None:
                 [(signal.site, "")],
                 chip.scenes[key].run,
             )
+
+
+def _begun(chip: Stranded, waiter: CoreKey) -> Route | None:
+    """The route that would end a core's wait, if some of its senders have signalled."""
+    begun = (route for route, came in chip.gathered.items() if came and route.counter == chip.waiting[waiter].counter)
+    return next((route for route in begun if waiter in route.receivers), None)
 
 
 def _could_signal(other: CoreKey, waiter: CoreKey, route: Route | None, chip: Stranded) -> bool:

@@ -21,6 +21,14 @@ from npuemu.trace.record import CoreRun
 
 _REDUCTION, _CONTROL, _OUTPUT = range(3)
 _MAX_ORIGINS = 255
+_FILL_OPERAND = "load the whole operand, or fill the rest with init_const_value; check the load's repeats and strides"
+_MENDS = {
+    Space.UB: "write them first, with a load or `duplicate`, or leave them out with a count or a mask",
+    Space.L1: _FILL_OPERAND,
+    Space.L0A: _FILL_OPERAND,
+    Space.L0B: _FILL_OPERAND,
+    Space.L0C: "take from L0C only what an mmad has written; check the sizes and the source stride",
+}
 
 
 class _Sink(NamedTuple):
@@ -150,7 +158,7 @@ def _never_written(scene: Scene, work: Instruction, span: Span, start: int, end:
         return _Origin(what, "write that part of the workspace before reading it", marks)
     if buffer := scene.buffer_at(memory.space, start):
         marks.append((buffer.site, "allocated here"))
-    fix = "write them first, with a load or `duplicate`, or leave them out with a count or a mask"
+    fix = _MENDS.get(memory.space, "copy them in from L1 first")
     if memory.space is Space.L0C and span in work.writes:
         fix = "give the first mmad on a tile cmatrix_init_val=True, so that it does not accumulate onto fresh L0C"
     return _Origin(f"{where(span, start, end)} of {scene.owner(span, start)}, which nothing has written", fix, marks)
@@ -160,7 +168,7 @@ def _filler(scene: Scene, work: Instruction, span: Span) -> _Origin:
     load, size = work.writes[0], span.tensor.dtype.size
     first, last = (span.start - load.start) // size, (span.start + span.length - load.start) // size - 1
     what = f"padding: each burst is filled out to whole 32-byte blocks, so elements {first}-{last} of "
-    what += f"{scene.owner(span)} are not data"
+    what += f"{scene.owner(span, load.start)} are not data"
     if span.dims:
         what += f", and row 1 starts at element {span.dims[-1][1] // size}"
     fix = "step over the padding, load the rows as one burst, or define it with is_pad, right_padding and padding_value"

@@ -57,7 +57,8 @@ class BlockGather(_BlockWriter):
         self.source = Span(src, max(src.limit - src.address, BLOCK))
         self.offsets = Span(offsets, repeats * BLOCKS * 4)
         self.loose = self.source
-        self._places = np.zeros(0, np.int64)
+        self.addresses = np.zeros(0, np.int64)
+        """Where in UB each offset led, once it has run."""
         self.reads = (self.source, self.offsets)
 
     def execute(self) -> None:
@@ -70,11 +71,11 @@ class BlockGather(_BlockWriter):
                 + ("leads beyond UB" if outside[wrong] else f"is not a multiple of {BLOCK}"),
                 "offsets count bytes and lead to whole blocks, and must have been written before the gather runs",
             )
-        self._places = self.source.start + offsets
-        self.write(memory.bytes.reshape(-1, BLOCK)[self._places // BLOCK])
+        self.addresses = self.source.start + offsets
+        self.write(memory.bytes.reshape(-1, BLOCK)[self.addresses // BLOCK])
 
     def reached(self) -> Array:
-        return (self._places[:, None] + np.arange(BLOCK)).ravel()
+        return (self.addresses[:, None] + np.arange(BLOCK)).ravel()
 
 
 PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}

@@ -163,7 +163,8 @@ class Gather(Vector):
         self.offsets = lanes.of(offsets)
         self.source = Span(src, max(src.limit - src.address - base, size), (), base)
         self.loose = self.source
-        self._places = np.zeros(0, np.int64)
+        self.addresses = np.zeros(0, np.int64)
+        """Where in UB each offset led, once it has run."""
         self.reads = (self.source, *self.offsets.spans)
         self.writes = self.target.spans
         self.nbytes = lanes.elements * size
@@ -185,14 +186,7 @@ class Gather(Vector):
                 "offsets count bytes, not elements, and must have been written before the gather runs",
             )
         self.target.write(memory.bytes.view(self.dtype)[places // size], self.dtype)
-        self._places = places
-
-    def first_outside(self) -> tuple[int, int] | None:
-        """The first lane that led past the source, and its offset."""
-        if not len(self._places) or self._places.max() < self.source.end:
-            return None
-        lane = int((self._places >= self.source.end).argmax())
-        return lane, int(self._places[lane]) - self.source.start
+        self.addresses = places
 
     def reached(self) -> Array:
-        return (self._places[:, None] + np.arange(self.element_size)).ravel()
+        return (self.addresses[:, None] + np.arange(self.element_size)).ravel()
