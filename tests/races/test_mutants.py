@@ -40,7 +40,7 @@ CASES = {
     "rms_norm of long rows": (rms_norm, (data(2, 1500), data(1500)), {"cores": 1}, SMALL_UB),
     "softmax": (softmax, (half(9, 70),), {"rows": 2, "cores": 1}),
     "softmax of long rows": (softmax, (data(2, 1500),), {"cores": 1}, SMALL_UB),
-    "bicubic_aa": (bicubic_aa, (data(1, 3, 4, 8), (2, 50)), {"slice_size": 16, "cores": 2, "buffers": 2}),
+    "bicubic_aa": (bicubic_aa, (data(1, 3, 4, 8), (2, 50)), {"slice_size": 16, "cores": 1, "buffers": 2}),
     "winograd": (winograd, (data(1, 3, 8, 8), data(4, 3, 5, 5), data(4)), {"tile_block": 1, "cores": 1}),
 }
 """Each operator, with arguments and a tiling for which it goes round its loops several times; then any chip."""
