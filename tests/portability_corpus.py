@@ -46,6 +46,8 @@ class Case(NamedTuple):
     twin: str
     refusal: str = ""
     wrong_code: str = ""
+    when_run: bool = False
+    """Whether the note is made as the line runs, and not from the source."""
 
 
 def script(text):
@@ -66,6 +68,30 @@ def rejected(rule, flagged, twin, refusal):
     return syntax(flagged, twin, refusal, rule)
 
 
+def unsigned(flagged, twin):
+    return Case("unsigned", f"{UNSIGNED}{flagged}  # <-", UNSIGNED + twin, "Failed to run passes", when_run=True)
+
+
+def respelled(rule, line, wrong, right, refusal="No viable candidates"):
+    return rejected(rule, BUFFER + line.format(wrong), BUFFER + line.format(right), refusal)
+
+
+UNSIGNED = "class Sizes(Struct):\n    total = Field(asc.uint32)\n---\nt = Sizes(total=n)\n"
+BUFFER = """\
+EIGHT = np.int64(8)
+---
+pipe, buf = asc.TPipe(), asc.TBuf(asc.TPosition.VECCALC)
+pipe.init_buffer(buf, 256)
+a, bits, ints = buf.get(asc.float32), buf.get(asc.uint8), buf.get(asc.int32)
+"""
+KEPT = """\
+a = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 64)
+asc.duplicate(a, 1.0, 64)
+kept = asc.gather_mask(a, a, 1, False, 0, asc.GatherMaskParams())
+"""
+BY_TYPE = "if {}:{}\n    gm.set_value(1, 77)"
+NO_77 = r"\A(?!.*77)"
+IS_TYPE = jit("extra(dtype: asc.ConstExpr):", "if dtype is asc.int32:{}", "    return 77", "return 0")
 SUM = "for i in range(n):\n    out += i"
 GUARDED_SUM = "for i in range(n):\n    if i < 2:\n        out += i"
 TWICE = jit("twice(a):", "return 2 * a")
@@ -341,4 +367,86 @@ CASES = {
         wrong_code=r"(\w+) \* \1;",
     ),
     "channel-size": Case("channel-size", LOAD_3D.format(272) + "  # <-", LOAD_3D.format(16), "get_ui8"),
+    "dtype-is": Case(
+        "dtype-identity",
+        BY_TYPE.format("x.dtype is asc.int32", "  # <-"),
+        BY_TYPE.format("x.dtype == asc.int32", "") + "\na = gm.dtype is None",
+        wrong_code=NO_77,
+    ),
+    "dtype-is-not": Case(
+        "dtype-identity",
+        BUFFER + BY_TYPE.format("a.dtype is not asc.float32", "  # <-"),
+        BUFFER + BY_TYPE.format("a.dtype != asc.float32", ""),
+        wrong_code="77",
+    ),
+    "passed-dtype-is": Case(
+        "dtype-identity",
+        IS_TYPE.format("  # <-") + "---\ngm.set_value(1, extra(x.dtype))",
+        IS_TYPE.format("") + "---\ngm.set_value(1, extra(asc.int32))",
+        wrong_code=NO_77,
+    ),
+    "unsigned-arithmetic": unsigned(
+        "gm.set_value(1, t.total // 8 + 1)", "gm.set_value(1, t.total.cast(asc.int32) // 8)"
+    ),
+    "unsigned-on-the-left": unsigned("gm.set_value(1, t.total + n)", "gm.set_value(1, n + t.total)"),
+    "unsigned-ceildiv": unsigned("a = asc.ceildiv(t.total, 8)", "for i in range(t.total):\n    out += i"),
+    "unsigned-not": unsigned("a = not t.total", "if t.total:\n    out += 1"),
+    "unsigned-slice": unsigned("gm[t.total :].set_value(0, n)", "gm[t.total.cast(asc.int32) :].set_value(0, n)"),
+    "unsigned-load": unsigned("out = gm.get_value(t.total)", "out = gm.get_value(t.total.cast(asc.int64))"),
+    "unsigned-store": unsigned("gm.set_value(t.total, n)", "gm.set_global_buffer(x + t.total)"),
+    "unsigned-cast": unsigned("a = t.total.cast(asc.float32)", "a = t.total.cast(asc.int32).cast(asc.float32)"),
+    "unsigned-result": unsigned(KEPT + "b = kept > 0", KEPT + "b = kept.cast(asc.int32) > 0"),
+    "unsigned-length": unsigned(
+        KEPT + "b = a.get_length() - 100", KEPT + "b = a.get_size() - 100\nasc.abs(a, a, t.total)"
+    ),
+    "float-count": respelled("float-count", "asc.adds(a, a, 2.0, count={})", "128 / 2", "128 // 2"),
+    "float-copy": respelled("float-count", "asc.data_copy(ints, gm, {})", "size / 1", "int(size / 1)"),
+    "float-slice": respelled("float-count", "gm[{}:].set_value(4 / 2, n)", "16 / 2", "16 // 2", "Failed to run passes"),
+    "float-length": respelled("float-count", "pipe.init_buffer(asc.TBuf(asc.TPosition.VECIN), {})", "128 / 2", "64"),
+    "float-size": respelled("float-count", "gm.set_global_buffer(x, {})", "128 / 2", "64", "Failed to run passes"),
+    "numpy-count": respelled("numpy-number", "asc.add(a, a, a, {})", "EIGHT", "int(EIGHT)"),
+    "numpy-operand": respelled("numpy-number", "out += {}", "EIGHT", "int(EIGHT)", "materialization: int64"),
+    "numpy-on-the-left": respelled("numpy-number", "out = {} + n", "EIGHT", "int(EIGHT)", "materialization: int64"),
+    "numpy-bound": respelled(
+        "numpy-number", "for i in {}(EIGHT): out += i", "range", "asc.static_range", "materialization: int64"
+    ),
+    "tuple-mask": respelled("tuple-mask", "asc.add(a, a, a, {}, 1, asc.BinaryRepeatParams())", "(255, 0)", "[255, 0]"),
+    "select-int": respelled(
+        "call-form", "asc.select(a, bits, a, {}, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, 64)", "0", "0.0"
+    ),
+    "select-keywords": respelled(
+        "call-form",
+        "asc.select(a, bits, {}a, src1=a, sel_mode=asc.SelMode.VSEL_TENSOR_TENSOR_MODE, count=64)",
+        "src0=",
+        "",
+        "invalid arguments",
+    ),
+    "bound-queue": respelled(
+        "call-form",
+        "pipe.init_buffer(asc.{}, 1), 1, 256)",
+        "TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT",
+        "TQue(asc.TPosition.VECIN",
+    ),
+    "length-keyword": respelled("call-form", "pipe.init_buffer(asc.TBuf(asc.TPosition.VECIN), {}256)", "len=", ""),
+    "narrow-padding": respelled(
+        "call-form",
+        "asc.data_copy_pad(ints, gm, asc.DataCopyExtParams(1, 20, 0, 0, 0), asc.{})",
+        "DataCopyPadParams()",
+        "DataCopyPadExtParams(asc.int32, True, 0, 3, 0)",
+    ),
+    "wide-padding": respelled(
+        "call-form",
+        "asc.data_copy_pad(ints, gm, asc.{}(1, 20), asc.DataCopyPadExtParams(asc.int32, True, 0, 3, 0))",
+        "DataCopyParams",
+        "DataCopyExtParams",
+    ),
+    "parameter-read": rejected(
+        "parameter-read",
+        "p = asc.DataCopyParams(1, size)\nout += p.block_len",
+        "p = asc.DataCopyParams(1, size)\nout += size",
+        "no attribute 'block_len'",
+    ),
+    "tensor-call": rejected(
+        "tensor-call", "gm.set_value(1, gm(2))", "gm.set_value(1, gm.get_value(2))", "not PlainValue"
+    ),
 }

@@ -7,6 +7,7 @@ import sys
 
 from npuemu.asc.load_params import LoadData3DParamsV2
 from npuemu.asc.params import MmadParams
+from npuemu.asc.portability_rules import RULES
 from npuemu.asc.program import Program
 
 
@@ -28,7 +29,11 @@ def note_mmad(program: Program, p: MmadParams) -> None:
 
 
 def note_3d_load(program: Program, p: LoadData3DParamsV2) -> None:
-    if p.channel_size > 255:
+    """A compile-time size is refused and not narrowed, and the lint has said so before the launch."""
+    if p.channel_size <= 255:
+        return
+    refusal = RULES["channel-size"][0].format(p.channel_size)
+    if all(problem.message != refusal for problem in program.kernel._problems):
         _note(
             program,
             f"pyasc narrows LoadData3DParamsV2.channel_size to 8 bits, so a chip would use {p.channel_size & 255}",

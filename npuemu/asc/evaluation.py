@@ -176,7 +176,7 @@ class Evaluator:
                 return None
             return self._attribute_of(owner, name)
         if isinstance(owner, Number | Thing) and name == "dtype":
-            return Known(owner.dtype) if owner.dtype else None
+            return Known(owner.dtype, is_copy=isinstance(owner, Thing)) if owner.dtype else None
         if not isinstance(owner, Number | Thing):
             self.may_change(owner)
             return None

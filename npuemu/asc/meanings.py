@@ -23,6 +23,8 @@ class Known:
     """A compile-time value."""
 
     value: Any
+    is_copy: bool = False
+    """Whether pyasc may hold an equal object in its place, as it does for the dtype of an array or a tensor."""
 
 
 @dataclass(eq=False, slots=True)

@@ -1,7 +1,6 @@
 """What runs here, but pyasc 1.1.1 rejects or miscompiles. Where the survey is in doubt, the lint says nothing."""
 
 import ast
-import inspect
 import sys
 from collections.abc import Collection, Mapping
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -24,6 +23,8 @@ from npuemu.asc.meanings import (
     module_of,
     runtime,
 )
+from npuemu.asc.params import Params
+from npuemu.asc.portability_calls import breaches, is_float_constant, is_numpy_number
 from npuemu.asc.portability_rules import BUILTIN_MENDS, BUILTINS, OTHER_BUILTIN_MEND, SYNTAX, Problem, worded
 from npuemu.asc.survey import Survey, is_jit, surveyed
 from npuemu.isa.dtypes import DataType, bfloat16, int4
@@ -129,6 +130,8 @@ class _Lint(Survey):
 
     def check_Attribute(self, node: ast.Attribute) -> None:
         root, owner = node.value, self.meanings[node.value]
+        if isinstance(owner, Thing) and issubclass(owner.kind, Params) and node.attr in owner.kind.__struct_fields__:
+            self.note("parameter-read", node, node.attr, owner.kind.__name__)
         while isinstance(root, ast.Attribute):
             root = root.value
         if not (isinstance(root, ast.Name) and root.id in self.function.__globals__ and isinstance(owner, Known)):
@@ -146,21 +149,37 @@ class _Lint(Survey):
     def check_Call(self, node: ast.Call) -> None:
         callee, args = self.meanings[node.func], [self.meanings[arg] for arg in node.args]
         target = callee.value if isinstance(callee, Known) else None
+        if isinstance(callee, Method):
+            target, args = callee.function, [callee.owner, *args]
         if any(given.arg is None for given in node.keywords):
             self.note("syntax", node, *SYNTAX["keyword"])
         if (target is int or target is float) and args and isinstance(args[0], Number):
             self.note("conversion", node, target.__name__)
-        elif target is not None and is_api(target) and target.__name__ == "LoadData3DParamsV2":
-            given = dict(zip(inspect.signature(target).parameters, args, strict=False))
-            size = (given | {k.arg: self.meanings[k.value] for k in node.keywords}).get("channel_size")
-            if isinstance(size, Known) and type(size.value) is int and size.value > 255:
-                self.note("channel-size", node, size.value)
+        elif is_tensor(callee):
+            self.note("tensor-call", node, ast.unparse(node.func))
+        elif (target is range or is_api(target)) and not any(isinstance(arg, ast.Starred) for arg in node.args):
+            for rule, *details in breaches(target, args, {k.arg or "": self.meanings[k.value] for k in node.keywords}):
+                self.note(rule, node, *details)
+
+    def check_BinOp(self, node: ast.BinOp) -> None:
+        self._check_operands(node, self.meanings[node.left], self.meanings[node.right])
+
+    def _check_operands(self, node: ast.AST, left: Meaning, right: Meaning) -> None:
+        if isinstance(right, Number):
+            left, right = right, left
+        is_runtime = isinstance(left, Number) or (isinstance(left, Thing) and left.kind is Pointer) or is_tensor(left)
+        if is_runtime and isinstance(right, Known) and is_numpy_number(right):
+            self.note("numpy-number", node, type(right.value).__name__)
 
     def check_Subscript(self, node: ast.Subscript) -> None:
         owner = self.meanings[node.value]
         is_sequence = isinstance(owner, Items) or (isinstance(owner, Known) and type(owner.value) in (tuple, list))
         if is_sequence and isinstance(self.meanings[node.slice], Number):
             self.note("runtime-index", node)
+        start = self.meanings.get(getattr(node.slice, "lower", None) or node.slice)
+        self._check_operands(node, owner, start)
+        if is_tensor(owner) and isinstance(start, Known) and is_float_constant(start):
+            self.note("float-count", node, start.value)
 
     def check_Compare(self, node: ast.Compare) -> None:
         left, right = self.meanings[node.left], self.meanings[node.comparators[0]]
@@ -168,11 +187,22 @@ class _Lint(Survey):
             self.note("chained-comparison", node)
         elif isinstance(node.ops[0], ast.In | ast.NotIn):
             self.note("membership", node)
+        elif isinstance(node.ops[0], ast.Is | ast.IsNot):
+            is_none = any(isinstance(side, Known) and side.value is None for side in (left, right))
+            if not is_none and any(map(self._is_copied_dtype, (node.left, *node.comparators))):
+                self.note("dtype-identity", node, *(("is", "==") if type(node.ops[0]) is ast.Is else ("is not", "!=")))
         elif isinstance(left, Known) and isinstance(right, Known) and (name := _COMPARISONS.get(type(node.ops[0]))):
             kinds = type(left.value), type(right.value)
             are_simple = all(kind in (bool, int, float, str, type(None)) for kind in kinds)
             if are_simple and getattr(left.value, f"__{name}__")(right.value) is NotImplemented:
                 self.note("unlike-comparison", node, *(kind.__name__ for kind in kinds))
+        else:
+            self._check_operands(node, left, right)
+
+    def _is_copied_dtype(self, node: ast.expr) -> bool:
+        if isinstance(meaning := self.meanings[node], Known):
+            return meaning.is_copy
+        return isinstance(node, ast.Attribute) and node.attr == "dtype" and is_tensor(self.meanings[node.value])
 
     def check_BoolOp(self, node: ast.BoolOp) -> None:
         word, symbol = ("and", "&") if isinstance(node.op, ast.And) else ("or", "|")
@@ -214,6 +244,7 @@ class _Lint(Survey):
             self.note("assignment", node)
 
     def check_AugAssign(self, node: ast.AugAssign) -> None:
+        self._check_operands(node, self.meanings[node.target], self.meanings[node.value])
         if isinstance(node.target, ast.Attribute):
             value = ast.BinOp(node.target, node.op, node.value)
             self.note("augmented-attribute", node, ast.unparse(node.target), ast.unparse(value))

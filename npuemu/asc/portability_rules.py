@@ -127,6 +127,29 @@ RULES: dict[str, tuple[str, str]] = {
         "pyasc has only 8 bits for `channel_size`, and refuses {0}",
         "load at most 255 channels at a time",
     ),
+    "dtype-identity": (
+        "pyasc makes new dtype objects for arguments and most tensors, so `{0}` silently takes equal types as unequal",
+        "write `{1}`",
+    ),
+    "unsigned": (
+        "pyasc fails on {0} a runtime {1}",
+        "use `.cast(asc.int32)` first, or `.cast(asc.int64)` if it may not fit; declare Struct fields as signed",
+    ),
+    "float-count": (
+        "pyasc refuses the float {0} as a count, a length or an offset",
+        "divide compile-time values with `//`, or write `int(x)`",
+    ),
+    "numpy-number": (
+        "pyasc cannot make a runtime value of a compile-time NumPy {0}",
+        "convert it with `int(x)` or `float(x)`",
+    ),
+    "tuple-mask": ("pyasc refuses a tuple as the mask of `{0}`", "write a list: `[low, high]`"),
+    "call-form": ("pyasc does not take {0}", "{1}"),
+    "parameter-read": (
+        "pyasc cannot read `{0}` back from a {1}",
+        "keep the value in a variable of its own",
+    ),
+    "tensor-call": ("in pyasc `{0}(i)` is a tensor, and cannot be used as a number", "write `{0}.get_value(i)`"),
 }
 
 _WRITE_OUT = "write out the items, or compute them on the host and pass a tuple as a ConstExpr"

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from npuemu.asc.program import running
+from npuemu.asc.unsigned import note_unsigned
 from npuemu.engine.values import ValueNeeded
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import DataType, bfloat16, float32, int1, int32
@@ -19,6 +20,7 @@ Runtime: TypeAlias = Any
 _Operation: TypeAlias = Callable[[Any, Any], Any]
 _Method: TypeAlias = Callable[["PlainValue", Any], "PlainValue"]
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_LOW, _HIGH = int32.low, int32.high
 _FLOATS = {16: struct.Struct("e"), 32: struct.Struct("f"), 64: struct.Struct("d")}
 
 
@@ -51,31 +53,58 @@ def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = Non
             return PlainValue(None, dtype)
         if dtype.kind != "float":
             result = on_ints(a, b)
-            return PlainValue(result if dtype.low <= result <= dtype.high else _overflow(result, dtype), dtype, origin)
+            return PlainValue(result if dtype.low <= result <= dtype.high else _fitted(result, dtype), dtype, origin)
         if on_floats is None:
             raise UsageError(f"`{symbol}` does not take runtime floats")
         return PlainValue(_rounded(on_floats(a, b), dtype), dtype, origin)
 
-    def forward(self: "PlainValue", other: Any) -> "PlainValue":
+    def checked(self: "PlainValue", other: Any, is_reflected: bool) -> "PlainValue":
+        """Any operands but two int32s, which have nothing to convert or to report."""
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
-        return compute(self.value, converted(other, self.dtype), self.dtype, self.origin or getattr(other, "origin", 0))
+        dtype, given = self.dtype, other.value if type(other) is PlainValue else other
+        a, b = self.value, converted(other, dtype)
+        if dtype.kind == "uint":
+            note_unsigned("arithmetic with", dtype)
+        elif dtype is int1 and given not in (0, 1, None):
+            _fitted(given, dtype)
+        if is_reflected:
+            a, b = b, a
+        if symbol == "/" and dtype.kind != "float" and isinstance(given, float | np.floating) and a and b and a % b:
+            _lose_fraction(f"the quotient {a / b:g} becomes {_quotient(a, b)}, because `/` works in {dtype} here")
+        return compute(a, b, dtype, self.origin or getattr(other, "origin", 0))
+
+    def forward(self: "PlainValue", other: Any) -> "PlainValue":
+        if self.dtype is int32:
+            if type(other) is int and _LOW <= other <= _HIGH:
+                return compute(self.value, other, int32, self.origin)
+            if type(other) is PlainValue and other.dtype is int32:
+                return compute(self.value, other.value, int32, self.origin or other.origin)
+        return checked(self, other, False)
 
     def reflected(self: "PlainValue", other: Any) -> "PlainValue":
-        if not isinstance(other, _OPERANDS):
-            return NotImplemented  # type: ignore[no-any-return]
-        return compute(converted(other, self.dtype), self.value, self.dtype, self.origin)
+        if self.dtype is int32 and type(other) is int and _LOW <= other <= _HIGH:
+            return compute(other, self.value, int32, self.origin)
+        return checked(self, other, True)
 
     return forward, reflected
 
 
 def _comparison(holds: _Operation) -> Any:
     def compare(self: "PlainValue", other: Any) -> Any:
-        if not isinstance(other, _OPERANDS):
+        a, dtype = self.value, self.dtype
+        if dtype is int32 and type(other) is int and _LOW <= other <= _HIGH:
+            b = other
+        elif dtype is int32 and type(other) is PlainValue and other.dtype is int32:
+            b = other.value
+        elif isinstance(other, _OPERANDS):
+            b = converted(other, dtype)
+            if dtype.kind == "uint":
+                note_unsigned("a comparison of", dtype)
+        else:
             return NotImplemented
         core = running.get().core
         core.clock += core.arithmetic_cycles
-        a, b = self.value, converted(other, self.dtype)
         return PlainValue(
             None if a is None or b is None else int(holds(a, b)), int1, self.origin or getattr(other, "origin", 0)
         )
@@ -120,6 +149,8 @@ class PlainValue:
     def cast(self, dtype: DataType) -> Runtime:
         """The value as another type, cut down without a warning if it does not fit."""
         _require_convertible(self.dtype, dtype)
+        if self.dtype.kind == "uint" and dtype.kind != "int" and dtype is not self.dtype:
+            note_unsigned(f"a cast to {dtype} of", self.dtype)
         value = self.value
         if value is not None:
             value = _rounded(value, dtype) if dtype.is_float() else _wrapped(_truncated(value, dtype), dtype)
@@ -219,12 +250,16 @@ def converted(value: Any, dtype: DataType) -> Any:
     if type(value) is not int:
         exact, value = value, _truncated(value, dtype)
         if value != exact and dtype is not int1:
-            running.get().warn(
-                "fraction-lost",
-                f"{exact} becomes {value}, because it is used as {dtype} and nothing is promoted to float",
-                "convert the integer operand first, with .cast(asc.float32)",
-            )
+            _lose_fraction(f"{exact} becomes {value}, because it is used as {dtype}")
     return value if dtype.low <= value <= dtype.high else _overflow(value, dtype)
+
+
+def _lose_fraction(how: str) -> None:
+    running.get().warn(
+        "fraction-lost",
+        f"{how} and nothing is promoted to float",
+        "convert the integer operand first, with .cast(asc.float32)",
+    )
 
 
 def _require_convertible(source: DataType, target: DataType) -> None:
@@ -246,6 +281,17 @@ def _truncated(value: float, dtype: DataType) -> int:
 
 def _wrapped(value: int, dtype: DataType) -> int:
     return (value - dtype.low) % (1 << dtype.bitwidth) + dtype.low
+
+
+def _fitted(value: Any, dtype: DataType) -> int:
+    """An operand or a result of arithmetic that its type cannot hold. As a condition, any number fits one bit."""
+    if dtype is int1:
+        running.get().warn(
+            "integer-overflow",
+            f"{value} becomes 1, because arithmetic on the result of a comparison has only one bit",
+            "widen the comparison first, as in (a > b).cast(asc.int32), or write `x if a > b else 0`",
+        )
+    return _overflow(value, dtype)
 
 
 def _overflow(value: int, dtype: DataType) -> int:

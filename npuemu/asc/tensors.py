@@ -9,6 +9,7 @@ from npuemu.asc.enums import CacheMode, CacheRwMode, TPosition
 from npuemu.asc.program import running
 from npuemu.asc.scalars import PlainValue, Runtime, converted
 from npuemu.asc.shapes import ShapeInfo
+from npuemu.asc.unsigned import note_unsigned
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int32, uint32, uint64
 from npuemu.isa.hardware import BLOCK, Space, round_up
@@ -43,6 +44,15 @@ def _bytes(elements: int, dtype: DataType) -> int:
     if odd:
         raise Fault("misaligned", f"{elements} elements of {dtype} end within a byte", "use an even number")
     return nbytes
+
+
+def _offset(index: Any) -> int:
+    if type(index) is PlainValue:
+        if index.dtype is int32:
+            return index.known()  # type: ignore[no-any-return]
+        if index.dtype.kind == "uint":
+            note_unsigned("an offset that is", index.dtype, depth=3)
+    return whole(index, "an offset")
 
 
 class GlobalAddress:
@@ -80,7 +90,7 @@ class BaseTensor(Tensor):
                 raise UsageError("a tensor is sliced only as t[start:]; give the length to the call that uses it")
             index = 0 if index.start is None else index.start
         view = bound(self, "[]", "the tensor")._view()  # type: ignore[attr-defined]
-        view._move(_bytes(whole(index, "an offset"), self.dtype))
+        view._move(_bytes(index if type(index) is int else _offset(index), self.dtype))
         return view  # type: ignore[no-any-return]
 
     def __setitem__(self, index: object, value: object) -> None:
@@ -185,10 +195,14 @@ class GlobalTensor(BaseTensor):
             severity="note",
         )
 
-    def get_value(self, offset: int) -> Runtime:
+    def get_value(self, offset: Runtime) -> Runtime:
+        if type(offset) is PlainValue and offset.dtype.kind == "uint":
+            note_unsigned("an offset that is", offset.dtype)
         return self._load(offset)
 
-    def set_value(self, offset: int, value: float) -> None:
+    def set_value(self, offset: Runtime, value: float) -> None:
+        if type(offset) is PlainValue and offset.dtype.kind == "uint":
+            note_unsigned("an offset that is", offset.dtype)
         self._store(offset, value)
 
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
@@ -276,7 +290,7 @@ class LocalTensor(BaseTensor):
 
     def get_size(self) -> Runtime:
         """The size in elements."""
-        return PlainValue(self.get_length().value * 8 // self.dtype.bitwidth, uint32)
+        return PlainValue(self.get_length().value * 8 // self.dtype.bitwidth, int32)
 
     def set_size(self, size: int = 0) -> None:
         self.set_buffer_len(_bytes(field(size, "`size`"), self.dtype))

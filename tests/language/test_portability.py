@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from portability_corpus import CASES, script
+from portability_corpus import CASES, LOAD_3D, script
 
 import npuemu
 from npuemu import asc, ops
@@ -30,7 +30,66 @@ def pattern(rule):
     return ".*".join(re.escape(text) for text, *_ in string.Formatter().parse(RULES[rule][0])) + ".*"
 
 
-@pytest.mark.parametrize("name", CASES)
+def launched(path, text):
+    path.write_text(script(text))
+    with npuemu.Device():
+        return runpy.run_path(str(path))["launch"]().findings
+
+
+def notes(findings):
+    return [found for found in findings if found.code == "portability"]
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.when_run])
+def test_a_line_that_runs_gets_one_note_and_its_twin_none(tmp_path, name):
+    (note,) = notes(launched(tmp_path / "flagged.py", CASES[name].flagged))
+    assert note.locations[0].source.endswith("# <-")
+    assert re.fullmatch(pattern(CASES[name].rule), note.message)
+    assert notes(launched(tmp_path / "twin.py", CASES[name].twin)) == []
+
+
+def test_unsigned_values_get_no_note_within_a_call_of_the_api(tmp_path):
+    text = "a = asc.LocalTensor(asc.int32, asc.TPosition.VECIN, 0, 64)\nb = a.get_phy_addr(n.cast(asc.uint32))"
+    assert notes(launched(tmp_path / "library.py", text)) == []
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "code"),
+    [
+        ("1.0 / n", 0, "fraction-lost"),
+        ("n / 3.0", 1, "fraction-lost"),
+        ("n / (scale * 6)", 1, "fraction-lost"),
+        ("n / 2.0", 2, None),
+        ("n / 3", 1, None),
+        ("n // 3.0", 1, None),
+        ("(n > 0) * 5", 1, "integer-overflow"),
+        ("5 * (n > 0)", 1, "integer-overflow"),
+        ("(n > 0) * n", 1, "integer-overflow"),
+        ("(n > 0) + (n > 1)", 1, "integer-overflow"),
+        ("(n > 0).cast(asc.int32) * 5", 5, None),
+        ("(n > 0) & (n > 9) | 1", 1, None),
+        ("n > 0 and n", 1, None),
+        ("asc.LocalTensor(asc.int32, asc.TPosition.VECIN, 0, 64).get_size() - 100", -36, None),
+    ],
+)
+def test_arithmetic_that_loses_a_value_warns(tmp_path, expression, value, code):
+    (tmp_path / "sum.py").write_text(script(f"out = ({expression}).cast(asc.int32)"))
+    module = runpy.run_path(str(tmp_path / "sum.py"))
+    with npuemu.Device():
+        codes = [found.code for found in module["launch"]().findings]
+    assert (module["GIVEN"]["x"][0], codes) == (value, [code] if code else [])
+
+
+@pytest.mark.parametrize(("size", "verdict"), [("272", "refuses 272"), ("n * 68", "would use 16")])
+def test_a_wide_channel_size_gets_one_note(tmp_path, size, verdict):
+    text = script(LOAD_3D.format(size)).replace("@asc.jit", "@asc.jit(kernel_type=config.KernelType.AIC_ONLY)")
+    (tmp_path / "load.py").write_text("from npuemu.asc.runtime import config\n" + text)
+    with npuemu.Device():
+        (note,) = notes(runpy.run_path(str(tmp_path / "load.py"))["launch"]().findings)
+    assert verdict in note.message
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.when_run])
 def test_a_flagged_kernel_gets_one_note_at_its_line(tmp_path, name):
     ((site, message, fix),) = linted(tmp_path / "flagged.py", CASES[name].flagged)
     assert site.text().endswith("# <-")

@@ -34,3 +34,8 @@ def test_a_flagged_kernel_is_refused_or_miscompiled(lowered, name):
 def test_a_mended_twin_lowers(lowered, name):
     assert lowered.get(f"{name}-twin.refusal") is None
     assert "__aicore__" in lowered[f"{name}-twin.cpp"]
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.rule == "dtype-identity"])
+def test_a_mended_comparison_of_types_takes_the_other_branch(lowered, name):
+    assert not re.search(CASES[name].wrong_code, lowered[f"{name}-twin.cpp"], re.S)
