@@ -15,7 +15,7 @@ import re
 import textwrap
 from collections import defaultdict
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -132,7 +132,7 @@ def refusal(thing):
     """The reason that a call gives, on the host and with meaningless arguments, for not being emulated."""
     if not callable(thing) or isinstance(thing, enum.EnumType):
         return None
-    before = deepcopy(choices)
+    before = {name: copy(value) for name, value in vars(choices).items()}
     try:
         parameters = inspect.signature(thing).parameters.values()
         thing(*(object() for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD))
@@ -141,7 +141,7 @@ def refusal(thing):
     except Exception:
         return None
     finally:
-        vars(choices).update(vars(before))
+        vars(choices).update(before)
     return None
 
 

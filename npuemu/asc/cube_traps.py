@@ -33,7 +33,7 @@ def note_3d_load(program: Program, p: LoadData3DParamsV2) -> None:
     if p.channel_size <= 255:
         return
     refusal = RULES["channel-size"][0].format(p.channel_size)
-    if all(problem.message != refusal for problem in program.kernel._problems):
+    if all(problem.message != refusal for problem in program.kernel.problems):
         _note(
             program,
             f"pyasc narrows LoadData3DParamsV2.channel_size to 8 bits, so a chip would use {p.channel_size & 255}",

@@ -71,7 +71,7 @@ class Launching:
                 )
         surveyed = {**given.arguments, **arrays}
         names = called_names(function, surveyed)
-        self._problems = problems(function, surveyed, omitted)
+        self.problems = problems(function, surveyed, omitted)
         self._noted_in: Findings | None = None
         self.inserts_sync = "LocalTensorAuto" in names if options.insert_sync is None else options.insert_sync
         self.definition = self.compiled(function).definition
@@ -89,7 +89,7 @@ class Launching:
     def _note_problems(self, findings: Findings) -> None:
         if self._noted_in is not findings:
             self._noted_in = findings
-            for site, message, fix in self._problems:
+            for site, message, fix in self.problems:
                 findings.report("note", "portability", message, fix, [(self.sites.number(site), "")])
 
     def run_on(self, core: Core) -> None:
