@@ -81,9 +81,10 @@ def test_reduces_in_place_but_not_into_a_later_repeat():
     assert warnings(lambda: asc.block_reduce_sum(at(SRC + 256, F), at(SRC, F), 4, 64, 1, 1, 8)) == ["overlap"]
 
 
-def test_a_repeat_of_a_whole_reduction_takes_seven_cycles():
-    few, many = (launch(lambda n=n: asc.whole_reduce_sum(at(DST, F), at(SRC, F), 64, n, 1, 1, 8)) for n in (10, 110))
-    assert many.cycles - few.cycles == 700
+@pytest.mark.parametrize(("call", "measured"), [(asc.whole_reduce_sum, 3), (asc.whole_reduce_max, 7)])
+def test_a_repeat_of_a_whole_reduction_takes_the_measured_cycles(call, measured):
+    few, many = (launch(lambda n=n: call(at(DST, F), at(SRC, F), 64, n, 1, 1, 8)) for n in (10, 110))
+    assert many.cycles - few.cycles == 100 * measured
 
 
 @pytest.mark.parametrize(
