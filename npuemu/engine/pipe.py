@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from npuemu.engine.core import Core
 
 _WORK, _SET, _WAIT = Kind.WORK, Kind.SET, Kind.WAIT
+_L1 = Space.L1
 _IN_ORDER = 2**-10
 """Instructions of one pipe complete at least this many cycles apart, so that rounding cannot swap them."""
 _MOST_YIELDED = 0.5
@@ -124,7 +125,7 @@ class PipeUnit:
         head: Any = self.queue[0]
         core, start = self.core, head.start
         occupancy, latency = core.shared.serve(head, start, self)
-        if head.target.memory.space is Space.L1 and (loads := core.pipes[Pipe.MTE1]).free > start:
+        if head.target.memory.space is _L1 and (loads := core.pipes[Pipe.MTE1]).free > start:
             shared = min((loads.free - start) / occupancy, 1.0)
             loads._owed += shared * head.nbytes / core.simulation.chip.bytes_per_cycle["l1_write"]
         self._work(head, occupancy, latency)

@@ -14,6 +14,7 @@ from npuemu.timing.core import path_rates
 from npuemu.timing.l2 import L2, LINE
 from npuemu.timing.requests import requests
 
+_FIX = Pipe.FIX
 _CATCH_UP = 0.5
 """A copy's time is settled when it starts, so copies that start later can overdraw a bandwidth. Those that follow
 are then stretched, each by at most this share, until the account is even."""
@@ -38,8 +39,11 @@ class SharedMemory:
         l2.divide(chip.l2_spread)
         self._chip = chip
         self._l2 = l2
-        self._rates = path_rates(chip)
-        self._windows = {path: chip.gm_requests["vector" if Space.UB in path else "cube"] for path in self._rates}
+        self._paths = {
+            path: (rate, chip.gm_requests["vector" if Space.UB in path else "cube"])
+            for path, rate in path_rates(chip).items()
+        }
+        """Each path's bytes a cycle, and the requests that it can have in flight."""
         self._l2_rate = chip.l2_gbps / chip.cycles(1)
         self._hbm_rate = chip.hbm_gbps / chip.cycles(1)
         self._miss = chip.cycles(chip.miss_ns)
@@ -65,9 +69,8 @@ class SharedMemory:
             self._retire(start)
         storing, address = gm is copy.target, gm.memory.address + gm.start
         number, nbytes, misaligned = requests(address % LINE, gm.length, gm.dims)
-        path = copy.source.memory.space, copy.target.memory.space
-        slots = max(number, copy.rows) + misaligned * chip.misaligned_requests
-        window = self._windows[path]
+        rate, window = self._paths[copy.source.memory.space, copy.target.memory.space]
+        slots = (number if number > copy.rows else copy.rows) + misaligned * chip.misaligned_requests
         at_once = window / slots if slots > window else 1.0
 
         if getattr(gm.tensor, "bypass_writes" if storing else "bypass_reads", False):
@@ -82,7 +85,9 @@ class SharedMemory:
 
         self._served += 1
         queue = (self._at_l2 + nbytes * at_once) / self._l2_rate
-        hit = max(self._unloaded[copy.pipe] + chip.l2_queueing * queue, queue)
+        hit = self._unloaded[copy.pipe] + chip.l2_queueing * queue
+        if queue > hit:
+            hit = queue
         arrival = 0.0
         if not storing:
             fetch = self._fetches.get(address) or self._fetches.setdefault(address, _Fetch())
@@ -95,34 +100,35 @@ class SharedMemory:
             writes = (self._writing + written * at_once) / flying
             hbm_rate = self._hbm_rate / (1 + chip.hbm_turnaround * 4 * writes * (1 - writes))
             queue = flying / hbm_rate
-            miss = max(hit + self._miss + chip.hbm_queueing * queue, queue)
+            miss = hit + self._miss + chip.hbm_queueing * queue
+            if queue > miss:
+                miss = queue
             mean = hit + missing * (miss - hit)
             last = mean if storing else miss
 
-        rate = self._rates[path]
-        moving = max(copy.nbytes, nbytes) / rate
-        if copy.pipe is Pipe.FIX:  # its latency is measured to pass while it moves, not after
+        moving = (nbytes if nbytes > copy.nbytes else copy.nbytes) / rate
+        if is_fixpipe := copy.pipe is _FIX:  # its latency is measured to pass while it moves, not after
             moving = max(copy.nbytes / rate, nbytes / chip.bytes_per_cycle["fixpipe_out"])
         waiting = slots * mean / window
         if type(copy) is NdToNz:
             waiting = max(waiting, copy.rows * chip.nd2nz_row_cycles)
         occupancy = max(moving, waiting, chip.gm_copy_min_cycles)
-        total = max(last if copy.pipe is Pipe.FIX else moving + last, waiting + moving * at_once, occupancy)
+        total = max(last if is_fixpipe else moving + last, waiting + moving * at_once, occupancy)
         if arrival > start + total:  # another core's copy is still bringing these lines in
             occupancy += arrival - start - total
             total = arrival - start
 
-        self._l2_free = due = max(self._l2_free, start) + nbytes / self._l2_rate
+        self._l2_free = due = (self._l2_free if self._l2_free > start else start) + nbytes / self._l2_rate
         if traffic:
-            self._hbm_free = max(self._hbm_free, start) + traffic / hbm_rate
-            due = max(due, self._hbm_free)
+            self._hbm_free = (self._hbm_free if self._hbm_free > start else start) + traffic / hbm_rate
+            due = due if due > self._hbm_free else self._hbm_free
         if due > start + total:
             late = min(due - start - total, _CATCH_UP * occupancy)
             occupancy, total = occupancy + late, total + late
         if missing and is_cached and not storing:
             fetch.arrival = start + total
 
-        flight = max(occupancy, last)
+        flight = occupancy if occupancy > last else last
         at_l2, share = nbytes * hit / flight, miss / flight
         self._at_l2 += at_l2
         self._at_hbm += traffic * share
