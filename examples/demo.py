@@ -102,7 +102,8 @@ def main() -> None:
     results = [resize(photograph, name, tile_h) for name, (tile_h, _) in TILINGS.items()]
     console.print(verify(photograph, results), style="green", soft_wrap=True)
     console.print(comparison(results))
-    console.print("Busy times are means over the cores; percentages are of the time that a core ran.\n", soft_wrap=True)
+    console.print("Busy times are means over the cores; percentages are of the time that a core ran.", soft_wrap=True)
+    console.print("Times are predictions; docs/timing.md gives the model and its measured error.\n", soft_wrap=True)
     for name, (_, lesson) in TILINGS.items():
         console.print(f"{name + ':':14}{lesson}", soft_wrap=True)
     console.print()

@@ -42,6 +42,8 @@ DEFAULT_C0_SIZE = Property("DEFAULT_C0_SIZE", int32)
 ONE_BLK_SIZE = Property("ONE_BLK_SIZE", int16)
 TOTAL_L1_SIZE = Property("TOTAL_L1_SIZE", int32, Space.L1)
 TOTAL_L0C_SIZE = Property("TOTAL_L0C_SIZE", int32, Space.L0C)
+_L1_RESERVE = 128
+"""Bytes that the vendor's headers leave out of TOTAL_L1_SIZE."""
 
 
 class _Pointers(dict[str, GlobalAddress]):
@@ -58,7 +60,8 @@ class _Pointers(dict[str, GlobalAddress]):
 def property(prop: Property) -> Runtime:
     """The runtime value of a key such as TOTAL_L1_SIZE, on the chip of this launch."""
     space = typed(prop, Property, "the argument of property").space
-    return PlainValue(running.get().core.memories[space].size if space else BLOCK, prop.dtype)
+    size = running.get().core.memories[space].size if space else BLOCK
+    return PlainValue(size - _L1_RESERVE * (space is Space.L1), prop.dtype)
 
 
 def get_arch_version(core_version: int) -> None:

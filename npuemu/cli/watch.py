@@ -20,7 +20,7 @@ from npuemu.errors import UsageError
 from npuemu.report.document import launch_entry, save_document
 from npuemu.report.summary import print_findings, print_summary
 from npuemu.report.terminal import Terminal
-from npuemu.report.wording import counted
+from npuemu.report.wording import PREDICTED, counted
 
 MAX_SUMMARIES = 3
 """More launches than this share one table."""
@@ -117,6 +117,7 @@ class Watch:
                 print_findings(finding for finding in launch.findings if not (is_last and covers(error, finding)))
         else:
             _print_table(terminal, self.entries)
+            terminal.print(f"  {PREDICTED}")
             findings = [finding for finding in self._findings.values() if not covers(error, finding)]
             findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
             print_findings(findings[:MAX_FINDINGS])

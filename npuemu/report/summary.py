@@ -8,7 +8,7 @@ from rich.text import Text
 from npuemu.checks.findings import Finding
 from npuemu.engine.launch import Launch
 from npuemu.report.terminal import Terminal
-from npuemu.report.wording import caveats, figures, heading, pipe_label
+from npuemu.report.wording import PREDICTED, caveats, figures, heading, pipe_label
 from npuemu.trace.record import Buffer
 from npuemu.trace.usage import PROFILER_NAMES, memory_use
 
@@ -26,6 +26,7 @@ def print_summary(launch: Launch, file: IO[str] | None = None, *, findings: bool
         terminal.print(Text(f"  {caveat}", "yellow"))
     _print_pipes(terminal, launch)
     _print_memories(terminal, launch)
+    terminal.print(Text(f"  {PREDICTED}", "dim"))
     if findings:
         print_findings(launch.findings, file)
 

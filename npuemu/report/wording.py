@@ -5,6 +5,8 @@ from collections import Counter
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import CoreKind, Pipe
 
+PREDICTED = "Times are predictions; npuemu's docs/timing.md gives the model and its measured error."
+
 _ROLES = {
     Pipe.S: "scalar",
     Pipe.MTE2: "load",

@@ -15,7 +15,7 @@ from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Kind
 
 CASES = {case.id: case for case in load_cases()}
-CHIP = load_chip("Ascend910B1", l1_bytes=512 * 1024)
+CHIP = load_chip("Ascend910B1")
 
 
 def small(name, **params):

@@ -17,6 +17,7 @@ def test_it_gives_time_cores_rounds_pipes_and_buffers():
     text = summary(launch)
     assert f"double[49] on Ascend910B1: {launch.duration_us:.2f} us ({launch.cycles:,} cycles)" in text
     assert "48 vector cores, 2 rounds" in text
+    assert "docs/timing.md" in text
     (load,) = (line for line in text.splitlines() if "aiv_mte2" in line)
     assert f"{launch.pipes['aiv_mte2'].ratio:.1%}" in load
     assert "16 KiB  192 KiB   8.3%  inputs 2 x 4 KiB, outputs 2 x 4 KiB" in text

@@ -25,8 +25,6 @@ _PLANNERS: dict[str, Callable[..., Plan]] = {
     "library_matmul": library_matmul.plan,
     "grouped_matmul": grouped_matmul.plan,
 }
-_WHOLE_L1 = 512 * 1024
-"""The measured matmuls fill L1, the bytes that a chip file keeps in reserve included."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def plan_of(case: Case, effort: Effort) -> Plan:
 
 def device_for(chip: Chip, l2_share: float = 1.0) -> Device:
     """Checks are off, since some measured kernels leave out flags. L2 starts empty, and keeps what a warm-up loads."""
-    chip = load_chip(chip, l2_mib=chip.l2_mib * l2_share, l1_bytes=max(chip.l1_bytes, _WHOLE_L1))
+    chip = load_chip(chip, l2_mib=chip.l2_mib * l2_share)
     return Device(chip, timing_only=True, check="off", l2="keep")
 
 

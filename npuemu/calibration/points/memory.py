@@ -58,7 +58,6 @@ def _gbps(chip: Chip, nbytes: float, cycles: float) -> float:
 
 def lone_copy(chip: Chip, point: Point, nbytes: int) -> float:
     """One copy, for the second time, so that L2 has its lines."""
-    chip = msgspec.structs.replace(chip, l1_bytes=max(chip.l1_bytes, nbytes))
     bodies: list[Body] = [lambda gm: _COPIES[point.operation](gm, nbytes)] * 2
     return _gbps(chip, nbytes, span(run(chip, *bodies, on_cube="UB" not in point.operation))) * 1e9 / 2**30
 
