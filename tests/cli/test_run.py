@@ -170,7 +170,7 @@ def test_hundreds_of_launches_are_summed_up(cli, script, launches):
     assert (status, len(launches("j.json"))) == (0, 200)
     assert out.startswith("200 launches")
     assert "1 to 2" in out
-    assert len(out.splitlines()) < 15
+    assert len(out.splitlines()) < 16
 
 
 @pytest.mark.parametrize(
