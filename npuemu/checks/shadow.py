@@ -40,8 +40,13 @@ class Shadow:
         return int(span.within(self._origins).read()[np.argmax(bits != 0)])
 
     def define(self, span: Span) -> None:
-        if self._is_global or self._suspect & span.blocks():
+        if not (self._is_global or self._suspect & span.blocks()):
+            return
+        if self._is_global or span.dims or (span.start | span.end) % BLOCK:
             self._set(span, np.full(span.nbytes, _ALL, np.uint8))
+        else:
+            self._known.bytes[span.start : span.end] = _ALL
+            self._suspect &= ~span.blocks()
 
     def mark(self, span: Span, bits: Array, origin: int) -> None:
         """Make `bits` of a span unwritten, and the rest written."""
