@@ -1,6 +1,7 @@
 """Take each flag and barrier out of each operator in turn. The checks must notice, unless it was not needed."""
 
 from collections import Counter, defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -42,6 +43,16 @@ CASES = {
     "softmax of long rows": (softmax, (data(2, 1500),), {"cores": 1}, SMALL_UB),
     "bicubic_aa": (bicubic_aa, (data(1, 3, 4, 8), (2, 50)), {"slice_size": 16, "cores": 1, "buffers": 2}),
     "winograd": (winograd, (data(1, 3, 8, 8), data(4, 3, 5, 5), data(4)), {"tile_block": 1, "cores": 1}),
+    "winograd as a pipeline": (
+        winograd,
+        (data(1, 3, 10, 6), data(4, 3, 5, 5), data(4)),
+        {"schedule": "pipeline", "chunk": 1, "cores": 1},
+    ),
+    "direct convolution": (
+        SimpleNamespace(run=winograd.direct, __name__="direct"),
+        (data(1, 40, 8, 8), data(20, 40, 5, 5), data(20)),
+        {"tile_h": 1, "base_n": 16, "cores": 1},
+    ),
 }
 """Each operator, with arguments and a tiling for which it goes round its loops several times; then any chip."""
 
