@@ -36,6 +36,10 @@ class Checker:
         order = self._orders[scene] = Order(scene, self._inspections, self._signals)
         return order.issued
 
+    def resolved(self, scene: Scene) -> None:
+        """A function of this core has run, so its footprints are exact."""
+        self._orders[scene].resume()
+
     def core_ended(self, scene: Scene) -> None:
         order = self._orders.pop(scene)
         self._races.core_ended(order)

@@ -1,7 +1,7 @@
 """Happens-before, by vector clocks over the pipes of one core.
 
-Instructions are taken in order of issue, so the verdicts do not depend on timing. The one exception is a wait
-that was issued before its set: its pipe's instructions are put back until the set has been seen.
+Instructions are taken in order of issue, so the verdicts do not depend on timing. A pipe's instructions are put
+back behind a wait whose set has not been seen yet, and behind a function whose footprints are not known yet.
 """
 
 from collections import defaultdict, deque
@@ -45,7 +45,7 @@ class Order:
         elif not self._step(instruction, self._known[_S]):
             self._put_back[instruction.pipe] = deque([(instruction, self._known[_S])])
         elif self._put_back and instruction.kind is _SET:
-            self._resume()
+            self.resume()
 
     def horizon(self, clock: Clock, other: "Order", pipe: Pipe) -> float:
         """The issue time up to which a pipe of some core is ordered before work that starts under `clock`."""
@@ -87,6 +87,8 @@ class Order:
         elif type(instruction) is MemoryBarrier:
             known[_S] = completed(known[_S], _S, instruction.issued)
         elif kind is _WORK:
+            if instruction.resolve is not None:
+                return False
             clock = known[pipe]
             for inspect in self._inspections:
                 inspect(self, instruction, clock)
@@ -97,7 +99,8 @@ class Order:
             known[pipe] = completed(known[pipe], pipe, instruction.issued)
         return True
 
-    def _resume(self) -> None:
+    def resume(self) -> None:
+        """Take up what was put back, as far as it can now go."""
         moved = True
         while moved:
             moved = False

@@ -12,7 +12,7 @@ from npuemu import __version__
 from npuemu.cli.status import Status
 from npuemu.errors import UsageError
 
-COMMANDS = ("run", "op", "chips", "explain", "validate", "calibrate")
+COMMANDS = ("run", "op", "tune", "report", "diff", "chips", "explain", "validate", "calibrate")
 """Each module has a `register`, which adds its parser with an `execute` among the defaults."""
 
 
@@ -50,7 +50,7 @@ def _execute(argv: list[str]) -> int:
         import_module(f"{__name__}.{command}").register(commands)
 
     args = argparse.Namespace(script_arguments=[])
-    has_script = argv[:1] in (["run"], ["calibrate"])
+    has_script = argv[:1] in (["run"], ["tune"], ["calibrate"])
     if has_script and "--" in argv:  # argparse would drop the script's own `--`
         argv, args.script_arguments = argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     try:

@@ -73,6 +73,7 @@ class Core:
             pipe: PipeUnit(self, pipe, chip.queue_depth[pipe.name.lower()], run.start) for pipe in PIPES[run.kind][1:]
         }
         self._scalar_costs = ScalarCosts(chip)
+        self._omits = simulation.omits
         self._waited = 0.0
         self._ready: Callable[[], object] | None = None
         self._held_at: Instruction | None = None
@@ -84,6 +85,8 @@ class Core:
 
     def issue(self, instruction: Instruction) -> None:
         """Hand an instruction to its pipe. One for the scalar pipe has run by the time this returns."""
+        if self._omits is not None and self._omits(instruction):
+            return
         self.clock += self.issue_cycles
         if instruction.pipe is _S:
             self._run_scalar(instruction)
@@ -183,6 +186,20 @@ class Core:
         except BaseException:
             self.simulation.culprit = self.scene, work.site, work.passes
             raise
+
+    def resolve(self, function: Instruction) -> tuple[float, float]:
+        """Run a function that its pipe has reached, and show the checks the footprints that it turned out to have."""
+        simulation = self.simulation
+        assert function.resolve is not None
+        try:
+            cost = function.resolve()
+        except BaseException:
+            simulation.culprit = simulation.culprit or (self.scene, function.site, function.passes)
+            raise
+        function.resolve = None
+        if simulation.checker:
+            simulation.checker.resolved(self.scene)
+        return cost
 
     def _take_effect(self, work: Instruction) -> None:
         self.apply(work)

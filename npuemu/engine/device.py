@@ -36,6 +36,7 @@ class Overrides:
     on_launch: Callable[[Launch], None] | None = None
     max_steps: int | None = None
     on_progress: Callable[[Callable[[], Progress]], None] | None = None
+    trace: Literal["full", "totals"] | None = None
 
 
 class Device:
@@ -43,7 +44,7 @@ class Device:
 
     `timing_only` leaves the arrays untouched. `check` is "off" (fatal findings only), "default" or "strict"
     (warnings are errors). `l2` is "cold" (emptied before each launch) or "keep". `max_steps` bounds the passes and
-    instructions of a launch's `while` loops.
+    instructions of a launch's `while` loops. `trace` is "full", or "totals" to keep no row for each instruction.
     """
 
     def __init__(
@@ -54,11 +55,13 @@ class Device:
         l2: Literal["cold", "keep"] = "cold",
         *,
         max_steps: int = MAX_STEPS,
+        trace: Literal["full", "totals"] = "full",
     ) -> None:
         for name, value, allowed in (
             ("timing_only", timing_only, (False, True)),
             ("check", check, get_args(Check)),
             ("l2", l2, ("cold", "keep")),
+            ("trace", trace, ("full", "totals")),
         ):
             if value not in allowed:
                 raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
@@ -70,6 +73,7 @@ class Device:
         self.check = forced.check or check
         self.l2 = forced.l2 or l2
         self.max_steps = forced.max_steps or max_steps
+        self.trace = forced.trace or trace
         self.launches: list[Launch] = []
         self.cycles = 0
         """Of all its launches so far."""
@@ -144,7 +148,8 @@ class Device:
         return second
 
     def _settings(self) -> Settings:
-        return Settings(self.chip, self.check, self.max_steps, self._left_behind, self._on_progress)
+        totals_only = self.trace == "totals"
+        return Settings(self.chip, self.check, self.max_steps, self._left_behind, self._on_progress, totals_only)
 
     def _admit(self, kernel: Kernel) -> None:
         chip = self.chip

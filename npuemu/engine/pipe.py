@@ -74,6 +74,9 @@ class PipeUnit:
                 if head.gm is not None:
                     core.at(start, self._reach_gm)
                     return
+                if head.resolve is not None:
+                    core.at(start, self._reach_function)
+                    return
                 occupancy, latency = core.costs.of(head)
                 if self._owed:
                     yielded = min(self._owed, occupancy * _MOST_YIELDED)
@@ -131,6 +134,12 @@ class PipeUnit:
         self._work(head, occupancy, latency)
         if not core.values.runs_effects:
             core.values.apply(head)
+        self.advance()
+        core.resume_if_ready()
+
+    def _reach_function(self, _: Event) -> None:
+        function, core = self.queue[0], self.core
+        self._work(function, *core.resolve(function))
         self.advance()
         core.resume_if_ready()
 

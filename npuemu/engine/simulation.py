@@ -70,6 +70,9 @@ class Settings(NamedTuple):
     left_behind: defaultdict[tuple[CoreKind, int], dict[str, Any]]
     on_progress: Callable[[Callable[[], Progress]], None] | None
     """Called often during a launch, with a function that measures how far it has come."""
+    totals_only: bool = False
+    omits: Callable[[Instruction], bool] | None = None
+    """Picks flags and barriers to leave out, as if the kernel had never issued them."""
 
 
 class Simulation:
@@ -79,6 +82,7 @@ class Simulation:
         self.kernel = kernel
         self.chip = chip = settings.chip
         self.max_steps = settings.max_steps
+        self.omits = settings.omits
         self.arguments = arguments
         self.values = values
         self.env = simpy.Environment()
@@ -86,7 +90,7 @@ class Simulation:
         self.shared = SharedMemory(chip, l2)
         self.crossbar = Crossbar(self)
         self.findings = Findings(kernel.sites, settings.check)
-        self.recorder = Recorder(kernel.sites, _capacities(chip))
+        self.recorder = Recorder(kernel.sites, _capacities(chip), settings.totals_only)
         self.listeners: list[Listener] = [self.recorder]
         self.checker = None if settings.check == "off" else Checker(self.findings, values.require)
         self.cores: dict[CoreKey, Core] = {}

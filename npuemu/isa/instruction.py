@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.isa.memory import Array
@@ -14,6 +14,10 @@ class Kind(IntEnum):
     SET = 1
     WAIT = 2
     BARRIER = 3
+
+
+Detail: TypeAlias = tuple[float, float, float, int, int, float, float]
+"""What timing learnt about a piece of work: the fields of `trace.record.DETAIL` that follow `row`."""
 
 
 class Instruction:
@@ -55,6 +59,10 @@ class Instruction:
     """Which pass of each enclosing loop issued it."""
     calls: tuple[int, ...] = ()
     """The sites of the calls of jit functions through which it was issued, outermost first."""
+    resolve: "Callable[[], tuple[float, float]] | None" = None
+    """For a function on the V pipe, whose footprints and time depend on data. Until its pipe reaches it, `reads` and
+    `writes` are only bounds. The pipe then calls this, once, to make them exact and learn its occupancy and latency."""
+    detail: "Detail | None" = None
     landed = False
     on_landing: tuple[Callable[[], None], ...] = ()
     issued: float

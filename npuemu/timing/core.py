@@ -5,7 +5,7 @@ from typing import Any
 
 from npuemu.chips import Chip
 from npuemu.isa.cube import Mmad
-from npuemu.isa.hardware import Pipe, Space
+from npuemu.isa.hardware import REPEAT, Pipe, Space
 from npuemu.isa.img2col import Img2col
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.transfer import PATHS, Fill, Transfer
@@ -38,18 +38,23 @@ class CoreCosts:
         if instruction.element_size == 2:
             per_repeat = chip.repeat_cycles.get(f"{name}_b16", per_repeat)
         latency = chip.vector_latency_cycles + chip.extra_latency_cycles.get(name, 0.0)
+        unhindered = max(instruction.repeats * per_repeat, chip.vector_min_cycles)
+        operations = instruction.repeats * REPEAT // (instruction.element_size or 1)
         if streams := instruction.streams():
             lanes, target, sources = streams
+            operations = lanes.elements
             per_repeat = max(per_repeat, cycles_a_repeat(lanes, target, sources, chip.bank_clash_cycles))
             if lanes.tail and len(sources) > 1:
                 latency += chip.vector_tail_cycles
         occupancy = max(instruction.repeats * per_repeat, chip.vector_min_cycles)
+        instruction.detail = 0, 0, 0, 0, 0, operations, occupancy - unhindered
         return (occupancy + latency, 0.0) if instruction.writes_mask else (occupancy, latency)
 
     def _mmad(self, mmad: Mmad) -> tuple[float, float]:
         chip = self._chip
         along_k = mmad.k1 * mmad.k0 / chip.cube_k_per_cycle[mmad.mode]
         gap = chip.cube_gap_cycles + mmad.accumulate * chip.cube_accumulate_cycles
+        mmad.detail = 0, 0, 0, 0, 0, 2 * mmad.m * mmad.n * mmad.k, 0
         return mmad.m1 * mmad.n1 * along_k + gap, chip.cube_latency_cycles
 
     def _transfer(self, copy: Transfer) -> tuple[float, float]:

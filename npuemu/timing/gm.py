@@ -83,6 +83,8 @@ class SharedMemory:
             written, is_cached = written_back * LINE, True
             traffic = written if storing else written + absent * LINE
 
+        moved = gm.nbytes
+        copy.detail = moved, 0 if storing else missing * moved, traffic, copy.rows or gm.bursts, misaligned, 0, 0
         self._served += 1
         queue = (self._at_l2 + nbytes * at_once) / self._l2_rate
         hit = self._unloaded[copy.pipe] + chip.l2_queueing * queue

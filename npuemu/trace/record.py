@@ -26,6 +26,20 @@ ROW = np.dtype(
 )
 """One executed instruction. Work and sets overlap later rows of their pipe; waits and barriers hold it."""
 
+DETAIL = np.dtype(
+    [
+        ("row", "<i4"),  # index into Trace.rows
+        ("gm_bytes", "<f4"),  # bytes that it read from GM or wrote to it
+        ("missed_bytes", "<f4"),  # those of them that it read and L2 lacked
+        ("hbm_bytes", "<f4"),  # traffic that it caused at HBM: whole lines, and write-backs
+        ("bursts", "<i4"),  # in GM
+        ("misaligned", "<i4"),  # bursts that start within a 128-byte sector
+        ("operations", "<f4"),  # one for each active vector lane; two for each multiply-add of the cube
+        ("conflict", "<f4"),  # cycles that bank conflicts added
+    ]
+)
+"""More about each instruction that computes or reaches GM."""
+
 
 @dataclass
 class CoreRun:
@@ -69,9 +83,14 @@ class Trace:
     runs: list[CoreRun]
     buffers: list[Buffer]
     capacities: dict[Space, int]
+    details: Array = field(default_factory=lambda: np.zeros(0, DETAIL))
+    conflicts: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    """For each site with a bank conflict, the UB addresses of its first such instruction: reads, then writes."""
+    dropped: int = 0
+    """Instructions that ran and are not in `rows`. If there are any, only the totals in `runs` were kept."""
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.rows) + self.dropped
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self)} instructions>"

@@ -7,14 +7,21 @@ import numpy as np
 
 from npuemu.isa.hardware import Space
 from npuemu.isa.instruction import Instruction
-from npuemu.trace.record import ROW, Buffer, CoreRun, Trace
+from npuemu.trace.record import DETAIL, ROW, Buffer, CoreRun, Trace
 from npuemu.trace.source import Sites
 
 _PACKED = struct.Struct("<iBBHiiqdddd")
+_DETAIL = struct.Struct("<ifffiiff")
 
 
 class Recorder:
-    def __init__(self, sites: Sites, capacities: dict[Space, int]) -> None:
+    """Keeps a row for every instruction, or with `totals_only` just their number."""
+
+    def __init__(self, sites: Sites, capacities: dict[Space, int], totals_only: bool = False) -> None:
+        self._totals_only = totals_only
+        self._dropped = 0
+        self._details = bytearray()
+        self._conflicts: dict[int, tuple[int, ...]] = {}
         self.sites = sites
         self.capacities = capacities
         self.runs: list[CoreRun] = []
@@ -25,6 +32,9 @@ class Recorder:
     def watch(self, run: CoreRun) -> Callable[[Instruction], None]:
         number = len(self.runs)
         self.runs.append(run)
+        if self._totals_only:
+            return self._count
+        details, pack_detail = self._details, _DETAIL.pack
         rows, names, pack, width = self._rows, self._names, _PACKED.pack, _PACKED.size
 
         def record(done: Instruction) -> None:
@@ -44,9 +54,25 @@ class Recorder:
                     done.end,
                 )
             )
+            if detail := done.detail:
+                details.extend(pack_detail(done.row, *detail))
+                if detail[-1] and done.site not in self._conflicts:
+                    self._conflicts[done.site] = tuple(span.start for span in done.reads + done.writes)
 
         return record
 
+    def _count(self, _: Instruction) -> None:
+        self._dropped += 1
+
     def trace(self) -> Trace:
-        rows = np.frombuffer(self._rows, ROW)
-        return Trace(rows, list(self._names), list(self.sites), self.runs, list(self.buffers), self.capacities)
+        return Trace(
+            np.frombuffer(self._rows, ROW),
+            list(self._names),
+            list(self.sites),
+            self.runs,
+            list(self.buffers),
+            self.capacities,
+            np.frombuffer(self._details, DETAIL),
+            self._conflicts,
+            self._dropped,
+        )

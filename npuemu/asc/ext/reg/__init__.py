@@ -1,0 +1,1 @@
+"""Register-vector functions of the Ascend 950."""

@@ -1,0 +1,1 @@
+"""SIMT functions of the Ascend 950."""

@@ -1,0 +1,7 @@
+"""`npuemu diff`."""
+
+from npuemu.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

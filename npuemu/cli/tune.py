@@ -1,0 +1,7 @@
+"""`npuemu tune`."""
+
+from npuemu.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

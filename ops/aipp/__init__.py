@@ -1,0 +1,1 @@
+"""AIPP image pre-processing."""
