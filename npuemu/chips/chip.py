@@ -15,6 +15,10 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     """Sizes, rates and latencies of one chip, and where each figure comes from."""
 
     name: str
+    architecture: int = 2201
+    """The vendor's `__NPU_ARCH__`: 2201 for Atlas A2 and A3, 3510 for the Ascend 950."""
+    features: frozenset[str] = frozenset({"image_load", "sparse_mmad"})
+    """The instructions and modes that only some architectures have."""
     clock_mhz: Rate
     cube_cores: Count
     vector_cores: Count
@@ -49,6 +53,10 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     vector_min_cycles: Rate
     vector_latency_cycles: Delay
     vector_tail_cycles: Delay
+    ub_bank_groups: Count = 16
+    ub_group_banks: Count = 3
+    ub_bank_run_bytes: Capacity = 65536
+    ub_group_reads: Count = 1
     bank_clash_cycles: Delay
     cube_gap_cycles: Delay
     cube_accumulate_cycles: Delay
@@ -75,6 +83,10 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     repeat_cycles: dict[str, Rate]
     extra_latency_cycles: dict[str, Delay]
     cube_k_per_cycle: dict[str, Rate]
+    simt: dict[str, Delay] = {}
+    """Empty if the chip has no SIMT unit."""
+    register_vector: dict[str, Delay] = {}
+    """Empty if the chip has no register-vector unit."""
     sources: dict[str, str]
 
     def __repr__(self) -> str:
@@ -87,7 +99,7 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
         """Every figure by its key. An entry of a table is `table.entry`."""
         figures: dict[str, float] = {}
         for key, value in msgspec.structs.asdict(self).items():
-            if key in ("name", "sources"):
+            if key in ("name", "architecture", "features", "sources"):
                 continue
             if isinstance(value, dict):
                 figures.update({f"{key}.{entry}": figure for entry, figure in value.items()})

@@ -18,6 +18,7 @@ FORMAT = 1
 MAX_FILE_BYTES = 1 << 20
 
 _DATA = Path(__file__).with_name("data")
+_ALIASES = {"950": "950pr_9589"}
 
 
 @cache
@@ -42,7 +43,8 @@ def with_figures(chip: Chip, figures: Mapping[str, object], source: str) -> Chip
     for spelling, value in figures.items():
         key = spelling.strip().lower()
         if key not in known:
-            hint = _hint(key, known) or f"; `npuemu chips {DEFAULT_CHIP}` lists them"
+            shipped = chip.name if chip.name in chip_names() else DEFAULT_CHIP
+            hint = _hint(key, known) or f"; `npuemu chips {shipped}` lists them"
             raise UsageError(f"a chip has no figure {spelling!r}{hint}")
         table, _, entry = key.rpartition(".")
         (fields[table] if table else fields)[entry] = value
@@ -57,7 +59,7 @@ def with_figures(chip: Chip, figures: Mapping[str, object], source: str) -> Chip
 
 def _find(wanted: str, folder: Path, derived: tuple[Path, ...]) -> Chip:
     for path in _DATA.glob("*.toml"):
-        if _plain(path.stem) == _plain(wanted):
+        if _plain(path.stem) == _plain(wanted) and (path.stem in chip_names() or "name" in _parse(path)):
             return _shipped(path)
     path = folder / wanted
     if os.path.isfile(path):
@@ -68,7 +70,8 @@ def _find(wanted: str, folder: Path, derived: tuple[Path, ...]) -> Chip:
 
 
 def _plain(name: str) -> str:
-    return name.strip().lower().replace("-", "_").removeprefix("ascend")
+    plain = name.strip().lower().replace("-", "_").removeprefix("ascend")
+    return _ALIASES.get(plain, plain)
 
 
 @cache
@@ -76,7 +79,12 @@ def _shipped(path: Path) -> Chip:
     if path.stem in chip_names():
         return _read(path, ())
     fields = _parse(path)  # an architecture, which has every figure and no base
-    return msgspec.convert(fields | {"sources": dict(_flatten(fields["sources"]))}, Chip)
+    sources = dict(_flatten(fields["sources"]))
+    for name in fields.pop("include", ()):
+        unit = _parse(_DATA / name)
+        sources.update(_flatten(unit["sources"]))
+        fields |= unit
+    return msgspec.convert(fields | {"sources": sources}, Chip)
 
 
 def _read(path: Path, derived: tuple[Path, ...]) -> Chip:

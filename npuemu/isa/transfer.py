@@ -17,13 +17,16 @@ PATHS = {
     (Space.UB, Space.GM): Pipe.MTE3,
     (Space.L1, Space.GM): Pipe.MTE3,
     (Space.UB, Space.UB): Pipe.V,
+    (Space.UB, Space.L1): Pipe.MTE3,
+    (Space.L1, Space.UB): Pipe.MTE1,
     (Space.L1, Space.L0A): Pipe.MTE1,
     (Space.L1, Space.L0B): Pipe.MTE1,
     (Space.L1, Space.BIAS_TABLE): Pipe.MTE1,
     (Space.L0C, Space.GM): Pipe.FIX,
     (Space.L0C, Space.L1): Pipe.FIX,
+    (Space.L0C, Space.UB): Pipe.FIX,
 }
-"""The pipe that serves each pair of source and target."""
+"""The pipe that serves each pair of source and target, on the chips that have that path."""
 
 _WHOLE_BLOCK = np.dtype((np.void, BLOCK))
 _ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum}

@@ -71,5 +71,6 @@ class CoreCosts:
 
 
 def path_rates(chip: Chip) -> dict[tuple[Space, Space], float]:
-    """Bytes a cycle on each path, for one core."""
-    return {path: chip.bytes_per_cycle["_to_".join(space.name.lower() for space in path)] for path in PATHS}
+    """Bytes a cycle on each path that the chip has, for one core."""
+    keys = {path: "_to_".join(space.name.lower() for space in path) for path in PATHS}
+    return {path: chip.bytes_per_cycle[key] for path, key in keys.items() if key in chip.bytes_per_cycle}
