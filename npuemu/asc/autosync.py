@@ -71,7 +71,8 @@ class AutoSync:
         bits = 0
         for span in spans:
             if not span.memory.is_global:
-                bits |= span.blocks() << self._first_bits[span.memory.space]
+                if (first := self._first_bits.get(span.memory.space)) is not None:  # else it is another core's
+                    bits |= span.blocks() << first
             elif bit := self._array_bits.get(span.memory.allocation):
                 bits |= bit
             else:

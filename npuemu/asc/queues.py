@@ -110,6 +110,7 @@ class TQueBind:
     def _give(self, program: Program, ids: EventIds, name: str, address: int, count: int, size: int) -> None:
         """Take the buffers that `init_buffer` has laid out."""
         self._name, self._ids = f"`{name}`", ids
+        self._sites = program.core.simulation.recorder.queues.setdefault(name, set())
         program.core.scene.has_queues = True
         self._memory: Memory = program.core.memories[self._space]
         self._slots = [Slot(self, address + i * size, address + (i + 1) * size, program.site()) for i in range(count)]
@@ -275,6 +276,7 @@ class TQueBind:
                 f"`{program.name_of(-1, 'the queue')}` has no buffers for `{call}`",
                 "pass it to TPipe.init_buffer first, and again after TPipe.reset",
             )
+        self._sites.add(program.site())
         program.core.clock += program.chip.queue_call_cycles
         return program
 

@@ -1,8 +1,10 @@
 """A core's mode registers. The scalar unit sets them, and an instruction takes their values at issue."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from npuemu.isa.dtypes import DataType, float32
+from npuemu.isa.hardware import Pipe
 
 FULL_MASK = (1 << 128) - 1
 
@@ -18,6 +20,8 @@ class Registers:
     atomic: str | None = None
     """How stores to GM combine with what is there: "add", "max", "min", or None to overwrite."""
     atomic_type: DataType = float32
+    loops: dict[Pipe, Any] = field(default_factory=dict)
+    """For MTE2 and MTE3, the loop mode of copies between GM and UB, while it is on."""
 
     is_reset: bool = False
     mask_site: int = -1
@@ -31,3 +35,4 @@ class Registers:
         """What `TPipe` and `init_soc_state` restore."""
         self.mask, self.counter_mode, self.atomic = FULL_MASK, False, None
         self.is_reset = True
+        self.loops.clear()

@@ -41,10 +41,12 @@ class Checker:
         self._orders[scene].resume()
 
     def core_ended(self, scene: Scene) -> None:
-        order = self._orders.pop(scene)
-        self._races.core_ended(order)
-        self.waste.core_ended(order)
-        self.unwritten.core_ended(scene)
+        self.waste.core_ended(self._orders.pop(scene))
+
+    def block_ended(self, block: int) -> None:
+        """A core can write to the memories of the others in its block, so they are followed until all have ended."""
+        self._races.block_ended(block)
+        self.unwritten.block_ended(block)
 
     def conclude(self, arguments: Mapping[str, GlobalMemory], definition: int) -> None:
         """Report what had to wait for the end. A finding that follows from another is left out."""

@@ -22,6 +22,17 @@ TOPICS: dict[str, dict[str, Code]] = {
             "Add the flag or barrier that the finding names, or pass the tensor through its queue. Between cores, "
             "use `sync_all` or a cross-core flag.",
         ),
+        "mutex": Code(
+            _FATAL,
+            "A mutex is locked twice, unlocked by another pipe or when it is free, or still locked at the end.",
+            "Follow each lock with an unlock of that id on the same pipe.",
+        ),
+        "unaligned-stream": Code(
+            _ERROR,
+            "A register function ends with bytes of `store_unalign` still waiting, or an unaligned load or store does "
+            "not go on where the last one stopped.",
+            "End each run of stores with `store_unalign_post`, and start each run of loads with `load_unalign_pre`.",
+        ),
         "equal-writes": Code(
             _WARNING,
             "Unordered stores wrote the same values to the same bytes. Other data may make it a race.",
@@ -268,6 +279,11 @@ TOPICS: dict[str, dict[str, Code]] = {
             "An atomic mode is on when the kernel ends, so every later store combines with GM.",
             "Call `set_atomic_none` after the last atomic store.",
         ),
+        "loop-mode-left-on": Code(
+            _WARNING,
+            "Loop mode is still on when the kernel ends, so the next kernel's copies repeat.",
+            "Call `reset_loop_mode_para` after the last copy that should repeat.",
+        ),
         "mask-left-set": Code(
             _WARNING,
             "A kernel ends in counter mode, or uses the mask that an earlier kernel left on its core.",
@@ -317,6 +333,11 @@ TOPICS: dict[str, dict[str, Code]] = {
             _NOTE,
             "A timing-only launch needed computed data. It ran again on private copies, or left a file unwritten.",
             "None is needed for the time; run with values to get the file.",
+        ),
+        "approximated": Code(
+            _NOTE,
+            "npuemu runs this call more strictly than a chip does.",
+            "None is needed; the message says what the checks and the time leave out.",
         ),
         "profiled-region": Code(
             _NOTE, "The cycles between `metrics_prof_start` and `metrics_prof_stop`.", "None is needed."

@@ -16,7 +16,7 @@ class Races:
     def __init__(self, reports: RaceReports) -> None:
         self._reports = reports
         self._gm = Accesses()
-        self._local: defaultdict[Order, defaultdict[Memory, Accesses]] = defaultdict(lambda: defaultdict(Accesses))
+        self._local: defaultdict[int, defaultdict[Memory, Accesses]] = defaultdict(lambda: defaultdict(Accesses))
         self._inputs: defaultdict[Hashable, list[Access]] = defaultdict(list)
         """The reads of each array that nothing has stored to yet. They need no index until something does."""
         self.stores: dict[Hashable, list[Access]] = {}
@@ -25,7 +25,7 @@ class Races:
     def inspect(self, order: Order, work: Instruction, clock: Clock) -> None:
         if work.polls:
             self._polls.inspect(order, work)
-        local = self._local[order]
+        local = self._local[order.scene.run.block]
         conflicts: list[tuple[Access, Access]] = []
         for spans, writes in ((work.reads, False), (work.writes, True)):
             for span in spans:
@@ -40,8 +40,8 @@ class Races:
                 if other.order is order and other.span is not other.work.loose and access.span is not work.loose:
                     order.assume(work.pipe, completed(other.clock, other.work.pipe, other.issued))
 
-    def core_ended(self, order: Order) -> None:
-        self._local.pop(order, None)
+    def block_ended(self, block: int) -> None:
+        self._local.pop(block, None)
 
     def _add_in_gm(self, access: Access) -> Sequence[Access]:
         array = access.span.memory.allocation

@@ -52,14 +52,14 @@ class _Origin:
 class Unwritten:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._local: defaultdict[Scene, dict[Memory, Shadow]] = defaultdict(dict)
+        self._local: defaultdict[int, dict[Memory, Shadow]] = defaultdict(dict)
         self._gm: dict[Memory, Shadow] = {}
         self._numbers: dict[tuple[object, ...], int] = {}
         self._origins = [_Origin("", "", [])]
 
     def execute(self, scene: Scene, work: Instruction) -> None:
         """Apply an instruction's effect, and keep the shadows in step."""
-        shadows = self._local[scene]
+        shadows = self._local[scene.run.block]
         suspects = []
         for span in work.reads + work.writes if work.atomic else work.reads:
             shadow = shadows.get(span.memory) or self._shadow(scene, span.memory)
@@ -80,8 +80,8 @@ class Unwritten:
         """A scalar computed from unwritten bytes has decided a branch, a count or an address."""
         self._reach(scene, origin, _Sink(_CONTROL, "control flow or an address", site, scene.passes))
 
-    def core_ended(self, scene: Scene) -> None:
-        self._local.pop(scene, None)
+    def block_ended(self, block: int) -> None:
+        self._local.pop(block, None)
 
     def report(self) -> None:
         for number, origin in enumerate(self._origins):
@@ -94,7 +94,7 @@ class Unwritten:
     def _shadow(self, scene: Scene, memory: Memory) -> Shadow | None:
         if memory.is_global and memory.known is None:
             return None
-        shadows = self._gm if memory.is_global else self._local[scene]
+        shadows = self._gm if memory.is_global else self._local[scene.run.block]
         if memory not in shadows:
             shadows[memory] = Shadow(memory)
         return shadows[memory]

@@ -33,7 +33,7 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
         "--max-steps", type=_steps, metavar="N", help="stop `while` loops after this many passes and instructions"
     )
     output = parser.add_argument_group("output")
-    output.add_argument("--out", type=path, metavar="DIR", help="write a timeline, a Perfetto trace and the JSON here")
+    output.add_argument("--out", type=path, metavar="DIR", help="save the run here, with its picture, HTML and CSVs")
     output.add_argument("--json", type=path, metavar="FILE", help="write every launch's time, pipes and findings")
 
 

@@ -10,7 +10,7 @@ from simpy import Event, Timeout
 
 from npuemu.checks.deadlock import Standstill
 from npuemu.checks.scene import Scene
-from npuemu.engine.pipe import FlagState, PipeUnit
+from npuemu.engine.pipe import SETTLING, FlagState, PipeUnit
 from npuemu.isa.hardware import PIPES, Pipe, Space
 from npuemu.isa.instruction import Await, CoreKey, Flag, Instruction, Kind
 from npuemu.isa.memory import Memory
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 _S = Pipe.S
 _RUN_AHEAD = 256
 """Instructions that the scalar unit may issue before it lets SimPy catch up, which bounds pending events."""
-_SETTLING = 2**-12
-"""Cycles after which the last effect has landed, whatever the rounding."""
 
 
 @dataclass
@@ -165,7 +163,7 @@ class Core:
     def _main(self) -> None:
         self.simulation.kernel.run_on(self)
         self._drain(None)
-        self.at(self.clock + _SETTLING, self._resume)
+        self.at(self.clock + SETTLING, self._resume)
         self._hub.switch()
         self.close()
         if self.simulation.checker:

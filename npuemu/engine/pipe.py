@@ -19,6 +19,8 @@ _WORK, _SET, _WAIT = Kind.WORK, Kind.SET, Kind.WAIT
 _L1 = Space.L1
 _IN_ORDER = 2**-10
 """Instructions of one pipe complete at least this many cycles apart, so that rounding cannot swap them."""
+SETTLING = 2**-12
+"""Cycles after which an effect has landed, whatever the rounding."""
 _MOST_YIELDED = 0.5
 """The share by which writes to L1 can lengthen one load from it."""
 
@@ -75,7 +77,7 @@ class PipeUnit:
                     core.at(start, self._reach_gm)
                     return
                 if head.resolve is not None:
-                    core.at(start, self._reach_function)
+                    core.at(start + SETTLING, self._reach_function)
                     return
                 occupancy, latency = core.costs.of(head)
                 if self._owed:

@@ -221,6 +221,8 @@ class Simulation:
             for core in cores:
                 yield core.finished
             free = max(self.cores.pop(core.key).run.end for core in cores)
+            if self.checker:
+                self.checker.block_ended(block)
             self._blocks_done += 1
             self._instructions_done += sum(core.count for core in cores)
             self.tell_progress()

@@ -88,6 +88,8 @@ class Trace:
     """For each site with a bank conflict, the UB addresses of its first such instruction: reads, then writes."""
     dropped: int = 0
     """Instructions that ran and are not in `rows`. If there are any, only the totals in `runs` were kept."""
+    queues: dict[str, list[int]] = field(default_factory=dict)
+    """For each queue by name, the sites of its calls."""
 
     def __len__(self) -> int:
         return len(self.rows) + self.dropped

@@ -26,6 +26,7 @@ class Recorder:
         self.capacities = capacities
         self.runs: list[CoreRun] = []
         self.buffers: dict[Buffer, None] = {}
+        self.queues: dict[str, set[int]] = {}
         self._rows = bytearray()
         self._names: dict[str, int] = {}
 
@@ -68,11 +69,12 @@ class Recorder:
         return Trace(
             np.frombuffer(self._rows, ROW),
             list(self._names),
-            list(self.sites),
+            [site.kept() for site in self.sites],
             self.runs,
             list(self.buffers),
             self.capacities,
             np.frombuffer(self._details, DETAIL),
             self._conflicts,
             self._dropped,
+            {name: sorted(sites) for name, sites in self.queues.items()},
         )

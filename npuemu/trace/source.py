@@ -13,12 +13,23 @@ class Site(NamedTuple):
     line: int
     end: tuple[int, int] = (0, 0)
 
+    def lines(self) -> list[str]:
+        """The whole file, with line endings; empty if it could not be read. Callers must not change the list."""
+        return linecache.getlines(self.file)
+
     def text(self) -> str:
-        return linecache.getline(self.file, self.line).strip()
+        lines = self.lines()
+        return lines[self.line - 1].strip() if 0 < self.line <= len(lines) else ""
+
+    def kept(self, lines: list[str] | None = None) -> "Site":
+        """An equal site that goes on reading `lines`, or else its file as it is now, whatever becomes of the file."""
+        site = _KeptSite(*self)
+        site.source = self.lines() if lines is None else lines
+        return site
 
     def argument(self, position: int, keyword: str) -> str | None:
         """The source of one of the call's arguments, without any subscript. Position -1 is the receiver."""
-        call = _calls(self.file).get(self.end, (None, None))[0]
+        call = _calls(self).get(self.end, (None, None))[0]
         if call is None:
             return None
         node: ast.expr | None = next((given.value for given in call.keywords if given.arg == keyword), None)
@@ -32,12 +43,19 @@ class Site(NamedTuple):
 
     def names(self) -> set[str]:
         """The variables that the call mentions."""
-        call = _calls(self.file).get(self.end, (None, None))[0]
+        call = _calls(self).get(self.end, (None, None))[0]
         return {node.id for node in ast.walk(call) if isinstance(node, ast.Name)} if call else set()
 
     def target(self) -> str | None:
         """The name to which the call's result is assigned."""
-        return _calls(self.file).get(self.end, (None, None))[1]
+        return _calls(self).get(self.end, (None, None))[1]
+
+
+class _KeptSite(Site):
+    source: list[str]
+
+    def lines(self) -> list[str]:
+        return self.source
 
 
 class Sites(list[Site]):
@@ -62,8 +80,8 @@ def parse(source: str) -> ast.Module | None:
         return None
 
 
-def _calls(file: str) -> dict[tuple[int, int], tuple[ast.Call, str | None]]:
-    return _calls_in("".join(linecache.getlines(file)))
+def _calls(site: Site) -> dict[tuple[int, int], tuple[ast.Call, str | None]]:
+    return _calls_in("".join(site.lines()))
 
 
 @lru_cache(maxsize=32)
