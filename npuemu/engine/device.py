@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
+from npuemu.advice.adviser import advise
 from npuemu.checks.findings import Check
 from npuemu.chips import DEFAULT_CHIP, Chip, load_chip, with_figures
 from npuemu.engine.host import AddressSpace
 from npuemu.engine.launch import KernelError, Launch
 from npuemu.engine.progress import Progress
+from npuemu.engine.rehearsal import MAX_COPIED, Rehearsal
 from npuemu.engine.simulation import Kernel, Settings, Simulation
 from npuemu.engine.values import Computed, Followed, Skipped, ValueNeeded, private_copies
 from npuemu.errors import UnsupportedError, UsageError
@@ -37,6 +39,7 @@ class Overrides:
     max_steps: int | None = None
     on_progress: Callable[[Callable[[], Progress]], None] | None = None
     trace: Literal["full", "totals"] | None = None
+    advise: bool | None = None
 
 
 class Device:
@@ -45,6 +48,7 @@ class Device:
     `timing_only` leaves the arrays untouched. `check` is "off" (fatal findings only), "default" or "strict"
     (warnings are errors). `l2` is "cold" (emptied before each launch) or "keep". `max_steps` bounds the passes and
     instructions of a launch's `while` loops. `trace` is "full", or "totals" to keep no row for each instruction.
+    `advise` simulates each launch up to twelve times more, to find needless flags and measure what advice saves.
     """
 
     def __init__(
@@ -56,12 +60,14 @@ class Device:
         *,
         max_steps: int = MAX_STEPS,
         trace: Literal["full", "totals"] = "full",
+        advise: bool = False,
     ) -> None:
         for name, value, allowed in (
             ("timing_only", timing_only, (False, True)),
             ("check", check, get_args(Check)),
             ("l2", l2, ("cold", "keep")),
             ("trace", trace, ("full", "totals")),
+            ("advise", advise, (False, True)),
         ):
             if value not in allowed:
                 raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
@@ -74,6 +80,7 @@ class Device:
         self.l2 = forced.l2 or l2
         self.max_steps = forced.max_steps or max_steps
         self.trace = forced.trace or trace
+        self.advise = bool(forced.advise or advise)
         self.launches: list[Launch] = []
         self.cycles = 0
         """Of all its launches so far."""
@@ -97,6 +104,7 @@ class Device:
         if self.l2 == "cold":
             self._cache = L2(self.chip.l2_mib * 2**20)
         arguments = {name: self._gm.memory(name, array) for name, array in kernel.arrays.items()}
+        rehearsal = self._rehearsal(kernel, arguments)
         if self.timing_only:
             simulation = self._time(kernel, arguments)
         else:
@@ -107,6 +115,8 @@ class Device:
         launch = Launch(
             kernel.name, self.chip, kernel.blocks, self.timing_only, findings, trace, simulation.findings.stopped
         )
+        if rehearsal:
+            launch = _advised(launch, rehearsal)
         if self is _ambient.default:
             self.launches.clear()
         self.launches.append(launch)
@@ -118,6 +128,16 @@ class Device:
         if launch.errors:
             raise KernelError(launch)
         return launch
+
+    def _rehearsal(self, kernel: Kernel, arguments: Mapping[str, GlobalMemory]) -> Rehearsal | str:
+        """A way to simulate the coming launch again; or the reason why there is none, empty if none is wanted."""
+        if not self.advise or self.trace == "totals":
+            return ""
+        if not self.timing_only:
+            if _footprint(kernel) > MAX_COPIED:
+                return f"its arrays take more than the {MAX_COPIED >> 30} GiB that are copied; time it with timing_only"
+            arguments = private_copies(arguments)
+        return Rehearsal(kernel, self._settings(), arguments, self._gm.unknown, self._cache)
 
     def _time(self, kernel: Kernel, arguments: Mapping[str, GlobalMemory]) -> Simulation:
         """Run without effects or, if the kernel turns out to need values, with effects on private copies."""
@@ -160,11 +180,22 @@ class Device:
             )
         if kernel.mix.vector > chip.vector_cores:
             raise UsageError(f"a block of `{kernel.name}` needs more vector cores than {chip.name} has")
-        needed = sum({id(array.owner): array.whole_size for array in kernel.arrays.values()}.values()) / 2**30
+        needed = _footprint(kernel) / 2**30
         if needed > chip.hbm_gib:
             raise UsageError(
                 f"the arrays of `{kernel.name}` take {needed:.3g} GiB, and {chip.name} has {chip.hbm_gib:g} GiB"
             )
+
+
+def _footprint(kernel: Kernel) -> int:
+    return sum({id(array.owner): array.whole_size for array in kernel.arrays.values()}.values())
+
+
+def _advised(launch: Launch, rehearsal: Rehearsal | str) -> Launch:
+    advice = advise(launch.trace, launch.chip, lambda: launch.analysis, launch.errors, launch.stopped, rehearsal)
+    advised = replace(launch, given_advice=advice)
+    vars(advised).update(vars(launch) | vars(advised))  # with the analysis, which is cached there
+    return advised
 
 
 @dataclass
@@ -196,11 +227,11 @@ def launch(kernel: Kernel) -> Launch:
 
 
 @contextmanager
-def launching_through(launcher: Callable[[Device, Kernel], Launch]) -> Iterator[None]:
-    """Within the block, every launch is handed to `launcher`."""
+def launching_through(launcher: Callable[[Device, Kernel], Launch]) -> Iterator[Callable[[Device, Kernel], Launch]]:
+    """Within the block, every launch is handed to `launcher`. It yields the launcher that it replaced."""
     before, _ambient.launcher = _ambient.launcher, launcher
     try:
-        yield
+        yield before
     finally:
         _ambient.launcher = before
 

@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from npuemu.advice.adviser import advise
+from npuemu.advice.record import Advice
 from npuemu.checks.findings import Finding
 from npuemu.chips import Chip
+from npuemu.trace.analysis import analyse
 from npuemu.trace.record import Trace
+from npuemu.trace.results import Analysis
 from npuemu.trace.usage import PipeUse, pipe_use
 
 
@@ -22,6 +26,8 @@ class Launch:
     trace: Trace
     stopped: bool = False
     """Whether a fatal finding or an exception ended it early."""
+    given_advice: list[Advice] | None = None
+    """Advice that its trace alone could not give: from simulating it again, or from a saved run."""
 
     @cached_property
     def cycles(self) -> int:
@@ -42,6 +48,18 @@ class Launch:
     def pipes(self) -> dict[str, PipeUse]:
         """Busy time and ratio of each pipe, by the profiler's names, such as `aiv_mte2`."""
         return pipe_use(self.trace, self.chip)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """The critical path, the cause of every idle cycle, and totals by line. It needs a full trace."""
+        return analyse(self.trace, self.chip, self.stopped)
+
+    @cached_property
+    def advice(self) -> list[Advice]:
+        """The bound, and then what to try. `Device(advise=True)` adds what takes further simulations to find."""
+        if self.given_advice is not None:
+            return self.given_advice
+        return advise(self.trace, self.chip, lambda: self.analysis, self.errors, self.stopped)
 
     @property
     def errors(self) -> list[Finding]:

@@ -39,7 +39,7 @@ _LABELS = {
     Cause.LAUNCH: "launch overhead",
     Cause.FINISHED: "finished before the other pipes",
     Cause.UNUSED: "given no instructions",
-    Cause.STOPPED: "cut short when the launch stopped",
+    Cause.STOPPED: "nothing more ran before the launch stopped",
 }
 
 STRETCH = np.dtype(

@@ -1,0 +1,92 @@
+"""Copies to and from GM that are too short or start off a sector, so that requests and not bytes take the time."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from npuemu.advice.evidence import MOST_PLACES, Evidence, size
+from npuemu.advice.record import Advice
+from npuemu.isa.hardware import CoreKind, Pipe
+from npuemu.isa.memory import Array
+from npuemu.timing.l2 import LINE
+from npuemu.timing.requests import SECTOR
+
+_SMALL_COPY = 4096
+"""Bytes below which a copy spends far longer on its way than moving."""
+_FEWEST_SMALL = 6
+"""A call with fewer small copies on the critical path is setting up, not looping."""
+
+
+def poor_bursts(evidence: Evidence) -> Iterator[Advice]:
+    copies = _Copies(evidence)
+    yield from copies.advise(
+        copies.lost_to_misalignment,
+        "misaligned-bursts",
+        f"bursts that start within a {SECTOR}-byte sector of GM take extra requests",
+        f"make row pitches and tile offsets in GM multiples of {SECTOR} bytes, or better of {LINE}",
+        lambda at: f"{copies.misaligned[at].sum() / copies.bursts[at].sum():.0%} of its bursts",
+    )
+    yield from copies.advise(
+        copies.lost_to_short_bursts,
+        "short-bursts",
+        f"bursts are short, and each takes a request that could carry {LINE} bytes",
+        f"make the tile wider along the contiguous axis, to bursts of {LINE} bytes or more; copy whole rows as one",
+        lambda at: f"bursts of {size(copies.nbytes[at].sum() / copies.bursts[at].sum())}",
+    )
+    yield from copies.advise(
+        copies.lost_to_small_copies,
+        "short-bursts",
+        "copies are so small that their time is nearly all latency",
+        "move more in each copy: a larger tile, or several rows at once",
+        lambda at: f"{size(copies.nbytes[at].mean())} a copy",
+    )
+
+
+class _Copies:
+    """The copies on the critical path, with the cycles of it that each would save with better bursts."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        trace, chip = evidence.trace, evidence.chip
+        details = trace.details[(trace.details["bursts"] > 0) & (trace.details["gm_bytes"] > 0)]
+        details = details[evidence.critical[details["row"]] > 0]
+        rows, critical = trace.rows[details["row"]], evidence.critical[details["row"]]
+        self._evidence, self._sites, self._pipes, self._critical = evidence, rows["site"], rows["pipe"], critical
+        self.nbytes, self.bursts, self.misaligned = (
+            details[column].astype(float) for column in ("gm_bytes", "bursts", "misaligned")
+        )
+
+        is_cube = np.array([run.kind is CoreKind.CUBE for run in trace.runs], bool)[rows["run"]]
+        is_load, rates = self._pipes == Pipe.MTE2, chip.bytes_per_cycle
+        read_ns = chip.gm_read_ns + chip.miss_ns * details["missed_bytes"] / self.nbytes
+        write_ns = np.where(self._pipes == Pipe.FIX, chip.fixpipe_write_ns, chip.gm_write_ns)
+        window = np.where(is_cube, chip.gm_requests["cube"], chip.gm_requests["vector"])
+        a_request = np.where(is_load, read_ns, write_ns) * chip.cycles(1) / window
+        load_rate = np.where(is_cube, rates["gm_to_l1"], rates["gm_to_ub"])
+        moving = self.nbytes / np.where(is_load, load_rate, rates["ub_to_gm"])
+
+        def takes(requests: Array) -> Array:
+            cycles: Array = np.minimum(np.maximum(requests * a_request, moving), critical)
+            return cycles
+
+        aligned = self.bursts * np.ceil(self.nbytes / self.bursts / LINE)
+        actual = takes(aligned + self.misaligned * chip.misaligned_requests)
+        self.lost_to_misalignment = actual - takes(aligned)
+        self.lost_to_short_bursts = (takes(aligned) - takes(self.nbytes / LINE)) * (self.nbytes < LINE * self.bursts)
+        is_small = self.nbytes < _SMALL_COPY
+        is_small &= np.bincount(self._sites[is_small], minlength=len(trace.sites))[self._sites] >= _FEWEST_SMALL
+        self.lost_to_small_copies = (critical - actual) * is_small
+
+    def advise(self, lost: Array, kind: str, cause: str, fix: str, remark: Callable[[Array], str]) -> Iterator[Advice]:
+        evidence = self._evidence
+        by_site = np.bincount(self._sites, lost, 1)
+        sites = [int(site) for site in np.argsort(-by_site)[:MOST_PLACES] if by_site[site] > 0.1 * by_site.max()]
+        chosen = np.isin(self._sites, sites) & (lost > 0)
+        if not evidence.is_worthwhile(gain := float(lost[chosen].sum())):
+            return
+        if evidence.is_worthwhile(min(gain, evidence.room(*map(Pipe, np.unique(self._pipes[chosen]))))):
+            yield Advice(
+                kind,
+                f"{cause}: these copies are {evidence.share(self._critical[chosen].sum())} of the critical path",
+                fix,
+                tuple(evidence.location(site, remark(chosen & (self._sites == site))) for site in sites),
+            )
