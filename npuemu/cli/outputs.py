@@ -2,24 +2,38 @@
 
 import os
 import re
+import shlex
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
 from npuemu.files import atomic_write
+from npuemu.report import html
 from npuemu.report.document import save_document
 from npuemu.report.perfetto import save_perfetto
+from npuemu.report.saved import RUN_FILE, Run, write_run
 from npuemu.report.timeline import save_timeline
+from npuemu.report.vendor import NAMES, vendor_files, write_text
 
 DOCUMENT = "launches.json"
 MANIFEST = ".npuemu-files"
 """Lists what npuemu wrote in a folder, which is all that it will ever replace or delete there."""
+VENDOR = "OPPROF_npuemu"
+MAX_VENDOR_TRACED = 100_000
+"""Instructions. The vendor's traces take a kilobyte for each, so those of a larger launch are written on request."""
 
-_OUR_NAMES = re.compile(r"launches\.json|timeline(-\d+)?\.png|trace(-\d+)?\.json")
+Writer: TypeAlias = Callable[[Path], None]
+
+_VENDOR_FOLDER = re.compile(rf"{VENDOR}(-\d+)?")
+_OUR_NAMES = re.compile(
+    rf"launches\.json|{re.escape(RUN_FILE)}|timeline(-\d+)?\.png|trace(-\d+)?\.json|report(-\d+)?\.html"
+    rf"|{_VENDOR_FOLDER.pattern}/({NAMES})"
+)
 
 
 def check_outputs(files: Mapping[str, Path | None], folder: Path | None, inputs: Iterable[Path]) -> None:
@@ -27,7 +41,7 @@ def check_outputs(files: Mapping[str, Path | None], folder: Path | None, inputs:
     taken = {os.path.realpath(path): "an input" for path in inputs}
     if folder:
         _check_writable("--out", folder, is_folder=True)
-        _check_ours(folder, [name for name in _listing(folder) if _OUR_NAMES.fullmatch(name)])
+        _check_ours(folder, filter(_OUR_NAMES.fullmatch, _contents(folder)))
         taken[os.path.realpath(folder)] = "the folder of --out"
     for option, path in files.items():
         if path is None:
@@ -37,32 +51,72 @@ def check_outputs(files: Mapping[str, Path | None], folder: Path | None, inputs:
         if real in taken:
             raise UsageError(f"{option} {path} is also {taken[real]}; choose another name")
         taken[real] = f"the file of {option}"
-        is_inside = folder and os.path.dirname(real) == os.path.realpath(folder)
-        if is_inside and _OUR_NAMES.fullmatch(path.name) and (option, path.name) != ("--json", DOCUMENT):
+        inner = Path(os.path.relpath(real, os.path.realpath(folder))).as_posix() if folder else ""
+        if (_OUR_NAMES.fullmatch(inner) or _VENDOR_FOLDER.fullmatch(inner)) and (option, inner) != ("--json", DOCUMENT):
             raise UsageError(f"{option} {path} has a name that --out uses; choose another")
 
 
 def write_folder(folder: Path, entries: Sequence[dict[str, Any]], drawn: Mapping[int, Launch]) -> list[str]:
-    """Write the document, and the picture and trace of each of `drawn`, which are by number. Returns the names."""
-    several = len(entries) > 1
-    suffixes = {number: f"-{number}" if several else "" for number in sorted(drawn)}
-    pairs = {number: (f"timeline{suffix}.png", f"trace{suffix}.json") for number, suffix in suffixes.items()}
-    names, earlier = [DOCUMENT, *(name for pair in pairs.values() for name in pair)], _written(folder)
-    _check_ours(folder, names[1:])
+    """Write the document, and save and draw each of `drawn`, which are by number. Returns lines that say so."""
+    files: dict[str, Writer] = {
+        DOCUMENT: partial(save_document, entries),
+        RUN_FILE: partial(write_run, Run(dict(drawn), len(entries))),
+    }
+    remarks = []
+    for number, launch in sorted(drawn.items()):
+        suffix, title = (f"-{number}", f"Launch {number} of {len(entries)}") if len(entries) > 1 else ("", None)
+        files |= _views(launch, suffix, title)
+        if launch.trace.dropped:
+            remarks.append(f"launch {number} kept only totals, so it has no timeline, trace or simulator files")
+        elif launch.instructions > MAX_VENDOR_TRACED:
+            remarks.append(
+                f"launch {number} has over {MAX_VENDOR_TRACED:,} instructions, so {VENDOR}{suffix} has no trace.json; "
+                f"`npuemu report {shlex.quote(str(folder))} --launch {number} --vendor DIR` writes them"
+            )
+    _check_ours(folder, files.keys() - {DOCUMENT})
 
-    _note(folder, earlier | set(names))
+    earlier = _written(folder)
+    _note(folder, earlier | files.keys())
+    _remove(folder, earlier - {DOCUMENT})  # first, so that an interruption cannot leave two runs mixed
+    _note(folder, files)
+    for name, write in files.items():
+        write(folder / name)
+    names = dict.fromkeys(re.sub(r"-\d+", "-N", re.sub("/.*", "/", name)) for name in files)
+    line = f"wrote {', '.join(names)} in {folder}"
+    if len(drawn) < len(entries):
+        line += f", for launches N of {', '.join(map(str, drawn))} (at most {len(drawn)} are drawn, failed ones first)"
+    return [line, *remarks, *[f"`npuemu report {shlex.quote(str(folder))}` says where the cycles go"] * bool(drawn)]
+
+
+def check_new_folder(option: str, folder: Path) -> None:
+    """Refuse a folder that cannot be written, or that holds anything."""
+    _check_writable(option, folder, is_folder=True)
+    if _listing(folder):
+        raise UsageError(f"{option} {folder} is not empty, and nothing in it will be replaced; choose a new folder")
+
+
+def _views(launch: Launch, suffix: str, title: str | None) -> dict[str, Writer]:
+    files: dict[str, Writer] = {}
+    if not launch.trace.dropped:
+        files[f"timeline{suffix}.png"] = partial(save_timeline, launch, title=title)
+        files[f"trace{suffix}.json"] = partial(save_perfetto, launch)
+        if hasattr(html, "save_html"):
+            files[f"report{suffix}.html"] = partial(html.save_html, launch)
+    for name, text in vendor_files(launch, launch.instructions <= MAX_VENDOR_TRACED).items():
+        files[f"{VENDOR}{suffix}/{name}"] = partial(write_text, text)
+    return files
+
+
+def _remove(folder: Path, names: Collection[str]) -> None:
+    """Remove files, and then those of their folders that are left empty."""
     try:
-        for name in earlier - {DOCUMENT}:  # first, so that an interruption cannot leave two runs mixed
+        for name in names:
             (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot remove {error.filename}, left by an earlier run: {error.strerror}") from None
-    _note(folder, names)
-    save_document(entries, folder / DOCUMENT)
-    for number, (picture, trace) in pairs.items():
-        launch = drawn[number]
-        save_timeline(launch, folder / picture, f"Launch {number} of {len(entries)}" if several else None)
-        save_perfetto(launch, folder / trace)
-    return names
+    for inner in sorted({parent for name in names for parent in Path(name).parents[:-1]}, reverse=True):
+        with suppress(OSError):
+            (folder / inner).rmdir()
 
 
 def _check_writable(option: str, path: Path, is_folder: bool) -> None:
@@ -81,13 +135,27 @@ def _check_writable(option: str, path: Path, is_folder: bool) -> None:
 def _check_ours(folder: Path, names: Iterable[str]) -> None:
     for name in sorted(set(names) - _written(folder)):
         if os.path.lexists(folder / name):
-            raise UsageError(f"--out did not write {folder / name}, and will not replace it; move it or choose another")
+            raise _not_ours(folder / name)
+
+
+def _not_ours(path: Path) -> UsageError:
+    return UsageError(f"--out did not write {path}, and will not replace it; move it or choose another")
 
 
 def _listing(folder: Path) -> list[str]:
     with suppress(OSError):
         return os.listdir(folder)
     return []
+
+
+def _contents(folder: Path) -> Iterator[str]:
+    """The names in a folder, and those at any depth in its vendor folders."""
+    for name in _listing(folder):
+        yield name
+        if _VENDOR_FOLDER.fullmatch(name):
+            if (folder / name).is_symlink() or not (folder / name).is_dir():
+                raise _not_ours(folder / name)
+            yield from (path.relative_to(folder).as_posix() for path in (folder / name).rglob("*"))
 
 
 def _written(folder: Path) -> set[str]:

@@ -42,7 +42,7 @@ class Watch:
         check_outputs({"--json": args.json, **files}, args.out, [*inputs, *chip_file])
         self._progress = ProgressLine()
         settings = args.timing_only or None, args.check, args.l2, self._record, args.max_steps, self._progress.update
-        self.overrides = Overrides(chip, figures, *settings)
+        self.overrides = Overrides(chip, figures, *settings, advise=self._has_room if args.out else None)
         self.entries: list[dict[str, Any]] = []
         self._json: Path | None = args.json
         self._out: Path | None = args.out
@@ -59,7 +59,7 @@ class Watch:
             )
         if isinstance(error, ImportError | RuntimeError) and re.search(r"torch_npu|string: npu", str(error)):
             complaints.append("hint: kernels here take CPU tensors; leave out torch_npu, and use the device 'cpu'")
-        written = ""
+        written = []
         try:
             written = self._write(draw=not isinstance(error, KeyboardInterrupt))
         except UsageError as refusal:
@@ -71,8 +71,8 @@ class Watch:
             for remark in remarks:
                 terminal.print(remark)
             self._summarise(terminal, error)
-            if written:
-                terminal.print(written)
+            for line in written:
+                terminal.print(line)
             sys.stdout.flush()
         except BrokenPipeError:
             complaints = complaints[isinstance(error, BrokenPipeError) :]
@@ -83,9 +83,13 @@ class Watch:
         failed = complaints or any(finding.severity == "error" for finding in self._findings.values())
         return Status.FAILED if failed else Status.OK
 
+    def _has_room(self) -> bool:
+        """Whether the next launch is sure to be saved, and so worth simulating again for advice."""
+        return len(self.entries) < MAX_DRAWN
+
     def _record(self, launch: Launch) -> None:
         self._progress.clear()
-        self.entries.append(launch_entry(launch))
+        self.entries.append(launch_entry(launch, with_advice=bool(self._json or self._out)))
         for finding in launch.findings:
             key = finding.code, finding.severity, finding.message, finding.locations
             self._findings.setdefault(key, finding)
@@ -93,19 +97,11 @@ class Watch:
         if len(self._kept) > (MAX_DRAWN if self._out else MAX_SUMMARIES):
             del self._kept[max(self._kept, key=lambda number: (not self._kept[number].errors, number))]
 
-    def _write(self, draw: bool) -> str:
-        """Returns a line that says what is in the folder."""
+    def _write(self, draw: bool) -> list[str]:
+        """Returns lines that say what is in the folder."""
         if self._json:
             save_document(self.entries, self._json)
-        if not self._out:
-            return ""
-        names = write_folder(self._out, self.entries, self._kept if draw else {})
-        if len(self.entries) <= 1:
-            return f"wrote {', '.join(names)} in {self._out}"
-        line = f"wrote {names[0]} in {self._out}, with timeline-N.png and trace-N.json for each launch N"
-        if len(self._kept) < len(self.entries):
-            line += f" of {', '.join(map(str, self._kept))} (at most {MAX_DRAWN} are drawn, failed ones first)"
-        return line
+        return write_folder(self._out, self.entries, self._kept if draw else {}) if self._out else []
 
     def _summarise(self, terminal: Terminal, error: BaseException | None) -> None:
         if not self.entries:

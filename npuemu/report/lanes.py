@@ -5,11 +5,13 @@ the part of its row that follows everything earlier on the pipe, so work slices 
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from npuemu.errors import UsageError
 from npuemu.isa.hardware import PIPES, CoreKind, Pipe
 from npuemu.isa.instruction import Kind
 from npuemu.isa.memory import Array
@@ -50,6 +52,8 @@ class CoreLanes(NamedTuple):
 
 def core_lanes(trace: Trace) -> list[CoreLanes]:
     """Every core that ran, cube cores first."""
+    if trace.dropped:
+        raise UsageError('a timeline needs every instruction, and this launch kept only totals; use trace="full"')
     numbers: defaultdict[tuple[CoreKind, int], list[int]] = defaultdict(list)
     for number, run in enumerate(trace.runs):
         numbers[run.kind, run.core].append(number)
@@ -67,6 +71,23 @@ def core_lanes(trace: Trace) -> list[CoreLanes]:
         lanes[Pipe.S] = _scalar_lane(trace, numbers[kind, index], own, lanes[Pipe.S])
         result.append(CoreLanes(kind, index, [trace.runs[number] for number in numbers[kind, index]], lanes))
     return result
+
+
+def slowest(cores: Sequence[CoreLanes]) -> list[CoreLanes]:
+    """The last core of each kind to finish."""
+    kinds = dict.fromkeys(core.kind for core in cores)
+    return [max((core for core in cores if core.kind is kind), key=lambda core: core.end) for kind in kinds]
+
+
+def coverage(slices: Array, edges: Array) -> Array:
+    """For each stretch between two `edges`, the share of it that `slices`, all of one lane, cover."""
+    if not len(slices):
+        return np.zeros(len(edges) - 1)
+    lengths = slices["end"] - slices["start"]
+    after = np.cumsum(lengths)
+    times = np.column_stack([slices["start"], slices["end"]]).ravel()
+    covered = np.interp(edges, times, np.column_stack([after - lengths, after]).ravel())
+    return np.clip(np.diff(covered) / np.diff(edges), 0, 1)
 
 
 def _pipe_lane(trace: Trace, own: Array) -> Array:

@@ -1,5 +1,6 @@
 """Drawing lanes on matplotlib axes. Importing this imports matplotlib."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,21 +12,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from npuemu.engine.launch import Launch
-from npuemu.isa.hardware import PIPES, CoreKind, Pipe
+from npuemu.isa.hardware import PIPES, CoreKind, Pipe, ceil_div
 from npuemu.isa.memory import Array
-from npuemu.report.lanes import CoreLanes, State
+from npuemu.report.lanes import CoreLanes, State, coverage
+from npuemu.report.palette import COLOURS
 from npuemu.report.wording import counted, pipe_label
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = {
-    Pipe.S: "#4d4d4d",
-    Pipe.MTE2: "#0072b2",
-    Pipe.MTE1: "#56b4e9",
-    Pipe.V: "#009e73",
-    Pipe.M: "#d55e00",
-    Pipe.FIX: "#cc79a7",
-    Pipe.MTE3: "#e69f00",
-}
 WAITS = {
     State.WAIT: ("waits for a flag", "#b8b8b8"),
     State.BARRIER: ("waits for its pipes", "#a78fdc"),
@@ -34,7 +26,10 @@ WAITS = {
 }
 MIN_PIXELS = 8
 """Slices that follow each other more closely than this are drawn as shades, not one by one."""
+BAND_GAP = 6
+"""Pixels between the bands of an overview."""
 
+_LEAST_BAND = 36
 _WORK_HEIGHT, _WAIT_HEIGHT = 0.8, 0.3
 _GAP = 0.9
 """Lanes of room above each core, for its name."""
@@ -54,6 +49,13 @@ class Window(NamedTuple):
 def shown_pipes(cores: Sequence[CoreLanes], kind: CoreKind) -> list[Pipe]:
     """The pipes that any core of a kind used."""
     return [pipe for pipe in PIPES[kind] if any(len(core.lanes[pipe]) for core in cores if core.kind is kind)]
+
+
+def bands(cores: Sequence[CoreLanes]) -> dict[tuple[CoreKind, Pipe], int]:
+    """The height of each band of an overview. Every core has the same whole number of pixels, so that none is lost."""
+    counts = Counter(core.kind for core in cores)
+    rows = {(kind, pipe): counts[kind] for kind in sorted(CoreKind) for pipe in shown_pipes(cores, kind)}
+    return {band: count * ceil_div(_LEAST_BAND, count) for band, count in rows.items()}
 
 
 def lanes_needed(cores: Sequence[CoreLanes]) -> float:
@@ -85,17 +87,17 @@ class Panel:
         axes.set_xlabel("time since the launch (µs)", labelpad=2)
 
     def overview(self, cores: Sequence[CoreLanes]) -> None:
-        """A band for each pipe, in which each core is one thin row."""
-        bands = [(kind, pipe) for kind in sorted(CoreKind) for pipe in shown_pipes(cores, kind)]
-        labels = []
-        for y, (kind, pipe) in enumerate(bands):
+        """A band for each pipe, in which each core is one thin row. Its y axis counts pixels."""
+        y, labels = 0, {}
+        for (kind, pipe), height in bands(cores).items():
             lanes = [core.lanes[pipe] for core in cores if core.kind is kind]
-            self.axes.axhspan(y - 0.44, y + 0.44, color="#f5f5f5", linewidth=0, zorder=0)
-            self._shade([lane[lane["state"] == State.WORK] for lane in lanes], COLOURS[pipe], y, 0.88)
+            self.axes.axhspan(y, y + height, color="#f5f5f5", linewidth=0, zorder=0)
+            self._shade([lane[lane["state"] == State.WORK] for lane in lanes], COLOURS[pipe], y + height / 2, height)
             self._explain_work(pipe)
-            labels.append(f"{pipe_label(pipe)}\n{counted(len(lanes), f'{kind} core')}")
-        self.axes.set_yticks(range(len(bands)), labels)
-        self.axes.set_ylim(max(len(bands), 1) - 0.5, -0.5)
+            labels[y + height / 2] = f"{pipe_label(pipe)}\n{counted(len(lanes), f'{kind} core')}"
+            y += height + BAND_GAP
+        self.axes.set_yticks(list(labels), list(labels.values()))
+        self.axes.set_ylim(max(y, 1), 0)
 
     def detail(self, cores: Sequence[CoreLanes], remarks: dict[str, str]) -> None:
         """A lane for each pipe of each core."""
@@ -122,6 +124,11 @@ class Panel:
             style: dict[str, Any] = {"facecolor": "#fafafa", "edgecolor": "#d9d9d9", "hatch": "///", "linewidth": 0}
             self.axes.axvspan(0, until / self.mhz, zorder=0.5, **style)
             self.legend[f"launch overhead, {until / self.mhz:.2f} µs"] = Patch(**style)
+
+    def finish(self) -> None:
+        """Mark the end of the launch, on an axis that runs past it."""
+        self.axes.axvline(self.launch.duration_us, color="black", linewidth=1.1, linestyle="--", zorder=5)
+        self.legend["end of the launch"] = Line2D([], [], color="black", linewidth=1.1, linestyle="--")
 
     def outline(self, window: Window) -> None:
         """Mark the stretch that another panel enlarges."""
@@ -171,12 +178,7 @@ class Panel:
         image = np.zeros((len(lanes), self.pixels, 4))
         image[..., :3] = to_rgb(colour)
         for row, lane in zip(image, lanes, strict=True):
-            if len(lane):
-                lengths = lane["end"] - lane["start"]
-                after = np.cumsum(lengths)
-                times = np.column_stack([lane["start"], lane["end"]]).ravel()
-                covered = np.interp(edges, times, np.column_stack([after - lengths, after]).ravel())
-                row[:, 3] = np.clip(np.diff(covered) / np.diff(edges), 0, 1)
+            row[:, 3] = coverage(lane, edges)
         extent = (*self.limits, y + height / 2, y - height / 2)
         self.axes.imshow(image, extent=extent, aspect="auto", interpolation="nearest", zorder=2)
 
@@ -210,6 +212,7 @@ class Panel:
             if wait["cause"] < 0 or cause["run"] != wait["run"] or cause["end"] < self.window.start:
                 continue
             arrow = {"arrowstyle": "-|>", "color": "black", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0}
-            tip, tail = ((row["end"] / self.mhz, heights[row["pipe"]]) for row in (wait, cause))
+            tip = wait["end"] / self.mhz, heights[wait["pipe"]]
+            tail = min(cause["end"], wait["end"]) / self.mhz, heights[cause["pipe"]]  # a unit flag lets go early
             self.axes.annotate("", tip, tail, arrowprops=arrow | {"mutation_scale": 6}, zorder=4)
             self.legend["flag: set to wait"] = Line2D([], [], color="black", linewidth=0.6, marker=">", markersize=4)

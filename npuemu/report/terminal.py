@@ -21,6 +21,15 @@ class Terminal(Console):
         """Leave a closed pipe to the caller; rich would end the process."""
         raise BrokenPipeError
 
+    def section(self, title: str) -> None:
+        self.print("")
+        self.print(Text(title, "bold"))
+
+    def more(self, count: int, noun: str) -> None:
+        """Say how many rows a table left out, if any."""
+        if count > 0:
+            self.print(Text(f"  and {count:,} more {noun}{'s' * (count > 1)}; --rows lists more", "dim"))
+
     def table(self, rows: Sequence[Sequence[str | Text]], right: Collection[int] = (), indent: int = 2) -> None:
         """Print rows under their first, which is the heading. The columns numbered in `right` hold numbers."""
         cells = [[Text(cell) if isinstance(cell, str) else cell.copy() for cell in row] for row in rows]

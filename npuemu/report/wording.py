@@ -1,5 +1,6 @@
 """The words that every view of a launch shares."""
 
+import os
 from collections import Counter
 
 from npuemu.engine.launch import Launch
@@ -40,6 +41,26 @@ def figures(launch: Launch) -> str:
         f"{launch.duration_us:,.2f} us ({counted(launch.cycles, 'cycle')}), "
         f"{counted(launch.instructions, 'instruction')}, {cores}, {counted(max(blocks.values(), default=0), 'round')}"
     )
+
+
+def bound(launch: Launch) -> str:
+    """What limits the launch, in one sentence; empty if that was not looked at."""
+    return next((advice.message.partition("\n")[0] for advice in launch.advice if advice.kind == "bound"), "")
+
+
+def size(nbytes: float) -> str:
+    for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if nbytes >= scale:
+            return f"{round(nbytes / scale, 1):g} {unit}"
+    return f"{nbytes:.0f} B"
+
+
+def place(file: str, line: int) -> str:
+    return f"{os.path.basename(file)}:{line}"
+
+
+def shortened(source: str, width: int = 60) -> str:
+    return source if len(source) <= width else source[: width - 3] + "..."
 
 
 def caveats(launch: Launch) -> list[str]:

@@ -1,0 +1,14 @@
+"""The colours that every picture shares."""
+
+from npuemu.isa.hardware import Pipe
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = {
+    Pipe.S: "#4d4d4d",
+    Pipe.MTE2: "#0072b2",
+    Pipe.MTE1: "#56b4e9",
+    Pipe.V: "#009e73",
+    Pipe.M: "#d55e00",
+    Pipe.FIX: "#cc79a7",
+    Pipe.MTE3: "#e69f00",
+}
