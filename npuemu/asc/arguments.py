@@ -27,6 +27,8 @@ def whole(value: Any, what: str) -> int:
     if type(value) is int:
         return value
     if type(value) is PlainValue:
+        if type(value.value) is int and not value.origin:
+            return value.value
         value = value.known()
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -39,7 +41,7 @@ def whole(value: Any, what: str) -> int:
 
 def field(value: Any, what: str, limit: int = INT32_MAX) -> int:
     """An integer that must fit a hardware field, which holds 0 to `limit`."""
-    number = whole(value, what)
+    number = value if type(value) is int else whole(value, what)
     if 0 <= number <= limit:
         return number
     bits, cut, is_amount = limit.bit_length(), "", re.search("count|repeat_time|block_len", what)
@@ -156,7 +158,13 @@ def overloaded(call: str, forms: tuple[Callable[..., T], ...], fixed: tuple[Any,
 
     A parameter annotated with a class takes only its instances; `int`, `float` and `bool` take any number.
     """
-    shape = (forms, *map(type, args), *kwargs, *map(type, kwargs.values())) if kwargs else (forms, *map(type, args))
+    shape: tuple[Any, ...]
+    if kwargs:
+        shape = forms, *map(type, args), *kwargs, *map(type, kwargs.values())
+    elif len(args) != 1:
+        shape = forms, *map(type, args)
+    elif form := _chosen.get(shape := (forms, type(args[0]))):
+        return form(*fixed, args[0])  # type: ignore[no-any-return]
     if form := _chosen.get(shape):
         return form(*fixed, *args, **kwargs)  # type: ignore[no-any-return]
     for form in forms:

@@ -72,7 +72,7 @@ class AutoSync:
         for span in spans:
             if not span.memory.is_global:
                 if (first := self._first_bits.get(span.memory.space)) is not None:  # else it is another core's
-                    bits |= span.blocks() << first
+                    bits |= (span.bits or span.blocks()) << first if first else span.bits or span.blocks()
             elif bit := self._array_bits.get(span.memory.allocation):
                 bits |= bit
             else:

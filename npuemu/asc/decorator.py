@@ -12,10 +12,13 @@ from npuemu.asc.launching import Launching
 from npuemu.asc.options import COMPILE_OPTIONS, OPTIONS, CompileOptions
 from npuemu.asc.program import HOST, running
 from npuemu.asc.rewrite import definition, kernel_code
-from npuemu.asc.scalars import materialised
+from npuemu.asc.scalars import PlainValue, materialised
+from npuemu.asc.tensors import GlobalTensor, LocalTensor
 from npuemu.engine.device import launch
 from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
+
+_PASSED_AS_THEY_ARE = {PlainValue, LocalTensor, GlobalTensor}
 
 
 class JITFunction:
@@ -64,7 +67,10 @@ class JITFunction:
         if program is HOST:
             return self.fn(*args, **kwargs)
         places = self._constant_places
-        values = [value if i in places else materialised(value) for i, value in enumerate(args)]
+        values = list(args)
+        for i, value in enumerate(args):
+            if type(value) not in _PASSED_AS_THEY_ARE and i not in places:
+                values[i] = materialised(value)
         if kwargs:
             kwargs = {k: value if k in self.constants else materialised(value) for k, value in kwargs.items()}
         site = program.site()  # also finds the caller's frame, which will say from which line it returned
@@ -75,6 +81,8 @@ class JITFunction:
             result = program.function.call(*values, **kwargs)
         finally:
             program.function, program.frame, program.calls = caller
+        if result is None:
+            return None
         return tuple(map(materialised, result)) if type(result) is tuple else materialised(result)
 
     def __repr__(self) -> str:

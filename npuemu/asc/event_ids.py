@@ -30,8 +30,9 @@ class EventIds:
             ) from None
 
     def take(self, event: HardEvent, site: int) -> int:
-        event_id = self.lowest(event)
-        self._holders[event][event_id] = site
+        holders = self._holders[event]
+        event_id = holders.index(None) if holders[-1] is None else self.lowest(event)
+        holders[event_id] = site
         return event_id
 
     def release(self, event: HardEvent, event_id: int) -> None:

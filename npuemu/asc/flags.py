@@ -27,6 +27,14 @@ def _event(event: HardEvent) -> _Event:
 
 
 _EVENTS = {event: _event(event) for event in HardEvent}
+_PLAIN = {
+    kind: {
+        event: flags if kind in kinds and not is_barrier else None
+        for event, (flags, kinds, is_barrier) in _EVENTS.items()
+    }
+    for kind in CoreKind
+}
+"""For each kind of core, the flags of the events that join two of its pipes."""
 
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
@@ -82,17 +90,16 @@ def await_results(program: Program, pipe: Pipe) -> None:
     program.core.catch_up()
 
 
-def send_set(program: Program, event: HardEvent, event_id: int) -> None:
-    flags, kinds, is_barrier = _EVENTS[event]
-    if program.kind not in kinds and not _runs_here(program, f"set_flag({event.name})", kinds):
+def send_set(program: Program, event: HardEvent, event_id: int, site: int = -1) -> None:
+    """`site` saves looking for the running call, if the caller has done so."""
+    flags = _PLAIN[program.kind][event]
+    if flags is None:
+        _in_place_of(program, "set_flag", event)
         return
     flag = flags[event_id]
-    if is_barrier:
-        send_barrier(program, flag.source)
-        return
     instruction = SetFlag(flag)
-    instruction.site = site = program.site()
-    count = program.unmatched.setdefault(flag, [0, site])
+    instruction.site = site = program.site() if site < 0 else site
+    count = program.unmatched[flag]
     if count[0] > 0:
         raise Fault(
             "double-set",
@@ -106,20 +113,24 @@ def send_set(program: Program, event: HardEvent, event_id: int) -> None:
     program.core.issue(instruction)
 
 
-def send_wait(program: Program, event: HardEvent, event_id: int) -> None:
-    flags, kinds, is_barrier = _EVENTS[event]
-    if program.kind not in kinds and not _runs_here(program, f"wait_flag({event.name})", kinds):
+def send_wait(program: Program, event: HardEvent, event_id: int, site: int = -1) -> None:
+    flags = _PLAIN[program.kind][event]
+    if flags is None:
+        _in_place_of(program, "wait_flag", event)
         return
-    flag = flags[event_id]
-    if is_barrier:
-        if flag.source is Pipe.FIX:  # the wait of V_V does nothing
-            send_barrier(program, flag.source)
-        return
+    flag, core = flags[event_id], program.core
     instruction = WaitFlag(flag)
-    instruction.site = site = program.site()
-    instruction.passes = program.core.scene.passes
-    program.unmatched.setdefault(flag, [0, site])[0] -= 1
-    program.core.issue(instruction)
+    instruction.site, instruction.passes = program.site() if site < 0 else site, core.scene.passes
+    program.unmatched[flag][0] -= 1
+    core.issue(instruction)
+
+
+def _in_place_of(program: Program, call: str, event: HardEvent) -> None:
+    """An event of the other kind of core is skipped, and one within a pipe is a barrier. V_V's wait does nothing."""
+    flags, kinds, _ = _EVENTS[event]
+    pipe = flags[0].source
+    if _runs_here(program, f"{call}({event.name})", kinds) and (call == "set_flag" or pipe is Pipe.FIX):
+        send_barrier(program, pipe)
 
 
 def checked_id(event_id: int) -> int:

@@ -1,12 +1,15 @@
 """The parameter structs of copies, vector and cube instructions."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from npuemu.asc.arguments import field
 from npuemu.asc.enums import BlockMode, CO2Layout, DeqScale, QuantModes, pad_t
+from npuemu.asc.scalars import PlainValue
 from npuemu.isa.dtypes import DataType
 
 __all__ = ["DataCopyCO12DstParams", "DataCopyEnhancedParams", "Nz2NdParamsFull", "SliceInfo"]
@@ -25,10 +28,28 @@ class Params(msgspec.Struct, frozen=True):
     """Fixed at construction, as in pyasc, when each limited field is checked and becomes a plain int."""
 
     def __post_init__(self) -> None:
-        for name, limit, what in _limits(type(self)):
-            value = getattr(self, name)
-            if value is not None and not (type(value) is int and 0 <= value <= limit):
-                msgspec.structs.force_setattr(self, name, field(value, what, limit))
+        _checker(type(self))(self)
+
+
+_CHECK = """
+    value = params.{name}
+    if type(value) is not int or not 0 <= value <= {limit}:
+        if type(value) is PlainValue and not value.origin and type(value.value) is int and 0 <= value.value <= {limit}:
+            force_setattr(params, {name!r}, value.value)
+        elif type(value) is bool:
+            force_setattr(params, {name!r}, +value)
+        elif value is not None:
+            force_setattr(params, {name!r}, field(value, {what!r}, {limit}))
+"""
+
+
+@cache
+def _checker(struct: type) -> Callable[[Params], None]:
+    """A function with the check of each field written out. Kernels make a struct for most instructions."""
+    checks = (_CHECK.format(name=name, limit=limit, what=what) for name, limit, what in _limits(struct))
+    scope: dict[str, Any] = {"PlainValue": PlainValue, "field": field, "force_setattr": force_setattr}
+    exec("def check(params):\n    pass" + "".join(checks), scope)
+    return scope["check"]  # type: ignore[no-any-return]
 
 
 @cache

@@ -104,7 +104,7 @@ class Arena:
             pool._empty(program)
         for queue in self._queues:
             for slot in queue._slots:
-                program.buffers.pop((queue._space, slot.address), None)
+                program.buffers.pop((queue._space, slot.extent[0]), None)
             queue._slots = []
         self._open(self._name, self._ranges, self._room)
 

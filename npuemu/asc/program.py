@@ -1,6 +1,7 @@
 """The language's view of one core as it runs a kernel body. Every call of the kernel API goes through here."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from npuemu.asc.pipe import TPipe
 
 T = TypeVar("T")
+_S = Pipe.S
 _POLL = 4096
 """In a polling loop, a load of up to this many bytes is a poll, and a longer one is data."""
 
@@ -55,7 +57,7 @@ class Program:
         """Instructions so far that could change what such a loop sees."""
         self.leaked_at: set[int] = set()
         self._interrupted: tuple[int, tuple[int, ...]] = (-1, ())
-        self.unmatched: dict[Flag, list[int]] = {}
+        self.unmatched: defaultdict[Flag, list[int]] = defaultdict(lambda: [0, -1])
         """For each flag, the sets issued less the waits issued, and the site of the last set."""
         self.auto_sync = automatic_sync(self)
         core.scene.auto_sync = self.auto_sync is not None
@@ -101,7 +103,7 @@ class Program:
             tensor = span.tensor
             if span.end > tensor.limit or span.start < 0:
                 report_overrun(self, work, span, "reads")
-            if not span.memory.is_global and (slot := getattr(tensor, "slot", None)) and slot.freed_at >= 0:
+            if (slot := tensor.slot) is not None and slot.freed_at >= 0:
                 report_use_after_free(self, work, span, "reads")
         for span in work.writes:
             tensor = span.tensor
@@ -109,7 +111,7 @@ class Program:
                 report_overrun(self, work, span, "writes")
             if span.memory.is_global:
                 self._store(work, span)
-            elif (slot := getattr(tensor, "slot", None)) and slot.freed_at >= 0:
+            elif (slot := tensor.slot) is not None and slot.freed_at >= 0:
                 report_use_after_free(self, work, span, "writes")
         if self.polling and work.reads:
             is_small_load = work.pipe is Pipe.MTE2 and work.nbytes <= _POLL
@@ -121,7 +123,7 @@ class Program:
         if not span.memory.writable:
             raise UsageError(f"`{work.name}` stores to `{span.memory.name}`, which is a read-only array")
         self.core.simulation.stores += 1
-        self.has_copied_out |= work.pipe is not Pipe.S
+        self.has_copied_out |= work.pipe is not _S
         if work.atomic:
             self.registers.atomic_stores[work.site] = span.memory.name
 

@@ -42,6 +42,7 @@ _ROUTES = {
     TPosition.C2: (TPosition.C1, TPosition.C2),
     TPosition.CO1: (TPosition.CO1, TPosition.GM),
 }
+_new = object.__new__
 _NO_HANDLES = "npuemu does not emulate `{}`: it serves pools written in C++, and pyasc cannot make a buffer handle"
 
 
@@ -60,10 +61,11 @@ class Slot:
     misused_at: tuple[int, ...] = ()
     """The sites that have used it after it was freed."""
 
-    def __init__(self, owner: "TQueBind", address: int, end: int, site: int) -> None:
+    def __init__(self, owner: "TQueBind", extent: tuple[int, int], site: int, is_free: bool = True) -> None:
         self.owner = owner
-        self.address, self.end = address, end
-        self.is_free, self.is_queued, self.passed = True, False, False
+        self.extent = extent
+        """Its first byte, and the one after its last."""
+        self.is_free, self.is_queued, self.passed = is_free, False, False
         self.ready_id = self.free_id = self.freed_at = -1
         self.allocated_at = self.site = site
         """`site` is where it last changed hands."""
@@ -113,7 +115,7 @@ class TQueBind:
         self._sites = program.core.simulation.recorder.queues.setdefault(name, set())
         program.core.scene.has_queues = True
         self._memory: Memory = program.core.memories[self._space]
-        self._slots = [Slot(self, address + i * size, address + (i + 1) * size, program.site()) for i in range(count)]
+        self._slots = [Slot(self, (address + i * size, address + (i + 1) * size), program.site()) for i in range(count)]
         self._queued.clear()
         self._next = 0
         if not self._depth:
@@ -126,7 +128,8 @@ class TQueBind:
 
     def alloc_tensor(self, dtype: DataType | LocalTensor | None = None, *, tensor: LocalTensor | None = None) -> Any:
         """The next free buffer, in turn. Its producer waits until the consumer has finished with it."""
-        program, slots = self._enter("alloc_tensor"), self._slots
+        program, slots = running.get(), self._slots
+        site = self._enter(program, "alloc_tensor")
         for _ in slots:
             slot, place = slots[self._next], self._next
             self._next = (place + 1) % len(slots)
@@ -139,11 +142,10 @@ class TQueBind:
                 "call free_tensor on each tensor once it has been used, or give init_buffer more buffers",
                 related=tuple((slot.site, f"holds buffer {i}") for i, slot in enumerate(slots)),
             )
-        taken = slots[place] = Slot(self, slot.address, slot.end, program.site())
-        taken.is_free = False
+        taken = slots[place] = Slot(self, slot.extent, site, False)
         self._ids.hold(self._position, taken)
         if slot.free_id >= 0:
-            send_wait(program, self._free, slot.free_id)
+            send_wait(program, self._free, slot.free_id, site)
             if self._depth:
                 self._ids.release(self._free, slot.free_id)
             else:
@@ -157,8 +159,10 @@ class TQueBind:
         dst_user_pos: TPosition | None = None,
     ) -> None:
         """Hand a tensor over to the consumer, once the producer has finished all its work so far."""
-        program = self._enter("enque")
-        slot = self._slot_of(tensor, "enque")
+        program = running.get()
+        site, slot = self._enter(program, "enque"), tensor.slot if type(tensor) is LocalTensor else None
+        if slot is None or slot.owner is not self:
+            slot = self._slot_of(tensor, "enque")
         if slot.is_free or slot.is_queued:
             self._misused(slot, "enqueued", "is free" if slot.is_free else "is enqueued already")
         if self._depth and len(self._queued) == self._depth:
@@ -169,13 +173,14 @@ class TQueBind:
                 related=tuple((waiting.site, "enqueued, and not dequeued") for waiting in self._queued),
             )
         event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
-        slot.is_queued, slot.site = True, program.site()
-        self._enques, self._enqueued_at = self._enques + 1, slot.site
+        slot.is_queued = True
+        self._enqueued_at = slot.site = site
+        self._enques += 1
         if self._depth:
-            slot.ready_id = self._ids.take(event, slot.site)
+            slot.ready_id = self._ids.take(event, site)
         self._queued.append(slot)
         if not program.kernel.inserts_sync:
-            send_set(program, event, slot.ready_id)
+            send_set(program, event, slot.ready_id, site)
 
     def deque(
         self,
@@ -186,7 +191,8 @@ class TQueBind:
         tensor: LocalTensor | None = None,
     ) -> Any:
         """The tensor that was enqueued first. The consumer waits until it is ready."""
-        program = self._enter("deque")
+        program = running.get()
+        site = self._enter(program, "deque")
         if not self._queued:
             raise Fault(
                 "queue-empty",
@@ -200,25 +206,27 @@ class TQueBind:
         else:
             slot = self._queued.popleft()
         event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
-        slot.is_queued, slot.passed, slot.site = False, True, program.site()
+        slot.is_queued, slot.passed, slot.site = False, True, site
         if not program.kernel.inserts_sync:
-            send_wait(program, event, slot.ready_id)
+            send_wait(program, event, slot.ready_id, site)
         if self._depth:
             self._ids.release(event, slot.ready_id)
         return self._tensor(slot, wanted, "deque")
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back, to be reused once the consumer has finished all its work so far."""
-        program = self._enter("free_tensor")
-        slot = self._slot_of(tensor, "free_tensor")
+        program = running.get()
+        site, slot = self._enter(program, "free_tensor"), tensor.slot if type(tensor) is LocalTensor else None
+        if slot is None or slot.owner is not self:
+            slot = self._slot_of(tensor, "free_tensor")
         if slot.is_free or slot.is_queued:
             self._misused(slot, "freed", "is free already" if slot.is_free else "is still enqueued")
         slot.is_free = True
-        slot.freed_at = slot.site = program.site()
+        slot.freed_at = slot.site = site
         self._ids.let_go(self._position, slot)
         if self._depth:
-            slot.free_id = self._ids.take(self._free, slot.site)
-        send_set(program, self._free, slot.free_id)
+            slot.free_id = self._ids.take(self._free, site)
+        send_set(program, self._free, slot.free_id, site)
 
     def free_all_event(self) -> None:
         """Wait on the events of the freed buffers, and give their ids back."""
@@ -268,28 +276,29 @@ class TQueBind:
         enques, deques = self._enques, self._enques - len(self._queued)
         return f"after {enques} enque{'s' * (enques != 1)} and {deques} deque{'s' * (deques != 1)}"
 
-    def _enter(self, call: str) -> Program:
-        program = running.get()
+    def _enter(self, program: Program, call: str) -> int:
+        """Charge for a call, and return its site."""
         if not self._slots:
             raise Fault(
                 "no-buffer",
                 f"`{program.name_of(-1, 'the queue')}` has no buffers for `{call}`",
                 "pass it to TPipe.init_buffer first, and again after TPipe.reset",
             )
-        self._sites.add(program.site())
         program.core.clock += program.chip.queue_call_cycles
-        return program
+        self._sites.add(site := program.site())
+        return site
 
     def _tensor(self, slot: Slot, wanted: DataType | LocalTensor | None, call: str) -> LocalTensor:
         if isinstance(wanted, LocalTensor):
             tensor = wanted
         else:
-            tensor = object.__new__(LocalTensor)
-            tensor.dtype, tensor.shape, tensor.shape_info = element_type(wanted, call), None, None
+            tensor = _new(LocalTensor)
+            tensor.dtype = wanted if type(wanted) is DataType and wanted.size else element_type(wanted, call)
+            tensor.shape = tensor.shape_info = None
         tensor.memory, tensor.position, tensor.slot = self._memory, self._position, slot
-        tensor.address = slot.address
-        tensor.end = tensor.limit = slot.end
-        tensor.extent, tensor.made_at = (slot.address, slot.end), slot.allocated_at
+        tensor.extent = start, end = slot.extent
+        tensor.address, tensor.made_at = start, slot.allocated_at
+        tensor.end = tensor.limit = end
         return tensor
 
     def _slot_of(self, tensor: LocalTensor, call: str) -> Slot:
@@ -332,7 +341,7 @@ class TBuf(TQueBind):
 
     def get(self, dtype: DataType, len: int | None = None, shape: tuple[int, ...] | None = None) -> LocalTensor:
         """The whole buffer, or its first `len` elements."""
-        self._enter("get")
+        self._enter(running.get(), "get")
         tensor = self._tensor(self._slots[0], dtype, "get")
         if len is not None:
             tensor.set_size(len)

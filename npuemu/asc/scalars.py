@@ -21,6 +21,7 @@ _Operation: TypeAlias = Callable[[Any, Any], Any]
 _Method: TypeAlias = Callable[["PlainValue", Any], "PlainValue"]
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _LOW, _HIGH = int32.low, int32.high
+_new = object.__new__
 _FLOATS = {16: struct.Struct("e"), 32: struct.Struct("f"), 64: struct.Struct("d")}
 
 
@@ -75,12 +76,23 @@ def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = Non
         return compute(a, b, dtype, self.origin or getattr(other, "origin", 0))
 
     def forward(self: "PlainValue", other: Any) -> "PlainValue":
-        if self.dtype is int32:
-            if type(other) is int and _LOW <= other <= _HIGH:
-                return compute(self.value, other, int32, self.origin)
-            if type(other) is PlainValue and other.dtype is int32:
-                return compute(self.value, other.value, int32, self.origin or other.origin)
-        return checked(self, other, False)
+        """Two known int32s are nearly all of a kernel's arithmetic, so that case is written out."""
+        if self.dtype is not int32:
+            return checked(self, other, False)
+        if type(other) is int and _LOW <= other <= _HIGH:
+            b, origin = other, self.origin
+        elif type(other) is PlainValue and other.dtype is int32:
+            b, origin = other.value, self.origin or other.origin
+        else:
+            return checked(self, other, False)
+        if (a := self.value) is None or b is None:
+            return compute(a, b, int32, origin)
+        core = running.get().core
+        core.clock += core.arithmetic_cycles
+        value, result = on_ints(a, b), _new(PlainValue)
+        result.value = value if _LOW <= value <= _HIGH else _fitted(value, int32)
+        result.dtype, result.origin = int32, origin
+        return result
 
     def reflected(self: "PlainValue", other: Any) -> "PlainValue":
         if self.dtype is int32 and type(other) is int and _LOW <= other <= _HIGH:
@@ -188,7 +200,7 @@ class PlainValue:
         return self.value
 
     def __bool__(self) -> bool:
-        return bool(self.known())
+        return bool(self.value if self.value is not None and not self.origin else self.known())
 
     def __index__(self) -> int:
         if self.dtype.kind == "float":
@@ -225,7 +237,9 @@ def ceildiv(x: int, y: int) -> int:
 
 def materialised(value: Any) -> Any:
     """A number as the runtime value that it becomes when passed to or from a jit function; else unchanged."""
-    if not isinstance(value, _NUMBERS):
+    if type(value) is int and _LOW <= value <= _HIGH:
+        return PlainValue(value, int32)
+    if type(value) is PlainValue or not isinstance(value, _NUMBERS):
         return value
     if isinstance(value, np.generic) and not isinstance(value, np.bool_):
         return PlainValue(value.item(), DataType(value.dtype.name))

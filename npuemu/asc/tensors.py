@@ -31,6 +31,7 @@ SPACES = {
     TPosition.CO1: Space.L0C,
     TPosition.C2: Space.BIAS_TABLE,
 }
+_new = object.__new__
 
 
 def space_of(position: TPosition) -> Space:
@@ -49,7 +50,7 @@ def _bytes(elements: int, dtype: DataType) -> int:
 def _offset(index: Any) -> int:
     if type(index) is PlainValue:
         if index.dtype is int32:
-            return index.known()  # type: ignore[no-any-return]
+            return index.known() if index.origin or index.value is None else index.value  # type: ignore[no-any-return]
         if index.dtype.kind == "uint":
             note_unsigned("an offset that is", index.dtype, depth=3)
     return whole(index, "an offset")
@@ -89,9 +90,15 @@ class BaseTensor(Tensor):
             if index.stop is not None or index.step is not None:
                 raise UsageError("a tensor is sliced only as t[start:]; give the length to the call that uses it")
             index = 0 if index.start is None else index.start
-        view = bound(self, "[]", "the tensor")._view()  # type: ignore[attr-defined]
-        view._move(_bytes(index if type(index) is int else _offset(index), self.dtype))
-        return view  # type: ignore[no-any-return]
+        try:
+            view = self._view()
+        except AttributeError:
+            bound(self, "[]", "the tensor")
+            raise
+        if type(index) is not int:
+            index = _offset(index)
+        view._move(index * size if (size := view.dtype.size) else _bytes(index, view.dtype))
+        return view
 
     def __setitem__(self, index: object, value: object) -> None:
         raise UsageError("a tensor has no item assignment; use set_value(index, value)")
@@ -113,10 +120,8 @@ class BaseTensor(Tensor):
         return self.shape_info or ShapeInfo()
 
     def _view(self) -> Self:
-        view = object.__new__(type(self))
-        view.memory, view.address, view.dtype, view.limit = self.memory, self.address, self.dtype, self.limit
-        view.end, view.shape, view.shape_info, view.made_at = self.end, None, None, self.made_at
-        return view
+        """A copy without the shape. Each kind writes it out in full, which is a third quicker."""
+        raise NotImplementedError
 
     def _move(self, nbytes: int) -> None:
         self.address += nbytes
@@ -155,18 +160,17 @@ class GlobalTensor(BaseTensor):
     """Whether reads, and writes, through this tensor go past L2."""
 
     def __init__(self) -> None:
+        self.dtype = None  # type: ignore[assignment]
         self.shape = self.shape_info = None
         self.bypass_reads = self.bypass_writes = False
 
     def _view(self) -> Self:
-        view = BaseTensor._view(self)
+        view = _new(type(self))
+        view.memory, view.address, view.limit = self.memory, self.address, self.limit
+        view.dtype, view.end, view.made_at = self.dtype, self.end, self.made_at
+        view.shape = view.shape_info = None
         view.bypass_reads, view.bypass_writes = self.bypass_reads, self.bypass_writes
         return view
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "dtype":
-            return None
-        raise AttributeError(f"'GlobalTensor' object has no attribute {name!r}")
 
     def set_global_buffer(self, buffer: GlobalAddress | None = None, buffer_size: int | None = None) -> None:
         """Point the tensor at GM, through L2. `buffer_size`, in elements, is only what `get_size` reports."""
@@ -256,7 +260,10 @@ class LocalTensor(BaseTensor):
             program.place(space, self.address, size, 1, name)
 
     def _view(self) -> Self:
-        view = super()._view()
+        view = _new(type(self))
+        view.memory, view.address, view.limit = self.memory, self.address, self.limit
+        view.dtype, view.end, view.made_at = self.dtype, self.end, self.made_at
+        view.shape = view.shape_info = None
         view.position, view.slot, view.extent = self.position, self.slot, self.extent
         return view
 

@@ -26,6 +26,10 @@ class Access:
         self.issued = work.issued
         self.order, self.work, self.clock, self.span, self.writes = order, work, clock, span, writes
 
+    @property
+    def is_atomic(self) -> bool:
+        return bool(self.work.atomic) or self.span in self.work.atomic_writes
+
 
 _Streams: TypeAlias = dict[tuple[Order, Pipe], dict[tuple[int, int, Dims, object], Access]]
 
@@ -47,9 +51,10 @@ class Accesses:
         work, own_pipe = access.work, access.work.pipe
         against: tuple[defaultdict[int, _Streams], ...]
         if access.writes:
-            home, against, kind = self._writes, (self._writes, self._reads), work.atomic and _atomic(work)
+            home, against = self._writes, (self._writes, self._reads)
+            kind = _atomic(work) if work.atomic else span in work.atomic_writes
         else:
-            home, against, kind = self._reads, (self._writes,), None
+            home, against, kind = self._reads, (self._writes,), False
         stream, footprint = (order, own_pipe), (start, span.length, span.dims, work if span is work.loose else kind)
         found: list[Access] = []
         first, last = start // _PAGE, (end - 1) // _PAGE
@@ -80,6 +85,8 @@ def _conflict(access: Access, other: Access, found: list[Access]) -> bool:
     if a is b or access.span.memory.allocation != other.span.memory.allocation:
         return False
     if a.atomic and _atomic(a) == _atomic(b) and access.writes and other.writes:
+        return False
+    if access.span in a.atomic_writes and other.span in b.atomic_writes:
         return False
     if a.ordered_by_hardware and b.ordered_by_hardware and access.order is other.order:
         return False

@@ -23,7 +23,7 @@ def _is_signal(other: Access, own: Access) -> bool:
 
 def _freed(access: Access) -> bool:
     """Whether it has been reported as a use after free."""
-    slot = getattr(access.span.tensor, "slot", None)
+    slot = access.span.tensor.slot
     return slot is not None and access.work.site in slot.misused_at
 
 

@@ -63,6 +63,12 @@ TOPICS: dict[str, dict[str, Code]] = {
         ),
     },
     "Hangs": {
+        "divergent-barrier": Code(
+            _FATAL,
+            "Some threads of a SIMT block reach `syncthreads`, and others have branched round it, left its loop or "
+            "returned. On a chip the block waits for ever.",
+            "Move the barrier out of the branch, and guard the work instead of returning early.",
+        ),
         "deadlock": Code(
             _FATAL,
             "A wait can never end: its set is missing, or is held up by the wait, or belongs to a core that has left "
@@ -251,7 +257,7 @@ TOPICS: dict[str, dict[str, Code]] = {
         ),
         "unset-register": Code(
             _EITHER,
-            "An instruction reads a scale or the compare register, which this kernel has not set.",
+            "An instruction reads a scale, the compare register or a vector register that this kernel has not set.",
             "Set it before the call.",
         ),
         "unset-field": Code(

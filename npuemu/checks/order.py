@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from npuemu.checks.scene import Scene
 from npuemu.isa.hardware import Pipe
-from npuemu.isa.instruction import Await, Flag, Instruction, Kind, Signal
+from npuemu.isa.instruction import Await, Flag, Instruction, Kind, SetFlag, Signal, WaitFlag
 from npuemu.isa.scalar import MemoryBarrier
 
 Clock: TypeAlias = list[float]
@@ -20,7 +20,7 @@ Snapshot: TypeAlias = "dict[Order, Clock]"
 Inspection: TypeAlias = Callable[["Order", Instruction, Clock], None]
 
 SNAPSHOT = len(Pipe)
-_S, _WORK, _SET, _WAIT = Pipe.S, Kind.WORK, Kind.SET, Kind.WAIT
+_S, _WORK, _SET = Pipe.S, Kind.WORK, Kind.SET
 _START: Clock = [-1.0] * len(Pipe) + [0]
 
 
@@ -40,11 +40,14 @@ class Order:
         self._put_back: dict[Pipe, deque[tuple[Instruction, Clock]]] = {}
 
     def issued(self, instruction: Instruction) -> None:
-        if instruction.pipe in self._put_back:
+        if not self._put_back:
+            if not self._step(instruction, self._known[_S]):
+                self._put_back[instruction.pipe] = deque([(instruction, self._known[_S])])
+        elif instruction.pipe in self._put_back:
             self._put_back[instruction.pipe].append((instruction, self._known[_S]))
         elif not self._step(instruction, self._known[_S]):
             self._put_back[instruction.pipe] = deque([(instruction, self._known[_S])])
-        elif self._put_back and instruction.kind is _SET:
+        elif instruction.kind is _SET:
             self.resume()
 
     def horizon(self, clock: Clock, other: "Order", pipe: Pipe) -> float:
@@ -66,32 +69,33 @@ class Order:
         self._known[_S] = [*map(max, self._known[_S][:SNAPSHOT], own), len(self.snapshots) - 1]
 
     def _step(self, instruction: Instruction, scalar: Clock) -> bool:
-        pipe, kind, known = instruction.pipe, instruction.kind, self._known
+        pipe, known = instruction.pipe, self._known
         if self._issued_under[pipe] is not scalar:
             self._issued_under[pipe] = scalar
             known[pipe] = _join(known[pipe], scalar)
-        if kind is _SET:
-            clock = known[pipe].copy()
-            clock[pipe] = instruction.issued
-            if type(instruction) is Signal:
-                self._signals.sent(instruction, self, clock)
-            else:
-                self._raised[instruction.flag].append(clock)
-        elif type(instruction) is Await:
-            self.last_await = instruction
-            self.learn(self._signals.received(instruction.signals))
-        elif kind is _WAIT:
+        if type(instruction) is WaitFlag:
             if not (raised := self._raised[instruction.flag]):
                 return False
-            known[pipe] = list(map(max, known[pipe], raised.popleft()))
+            known[pipe] = _join(known[pipe], raised.popleft())
+        elif type(instruction) is SetFlag:
+            clock = known[pipe][:]
+            clock[pipe] = instruction.issued
+            self._raised[instruction.flag].append(clock)
         elif type(instruction) is MemoryBarrier:
             known[_S] = completed(known[_S], _S, instruction.issued)
-        elif kind is _WORK:
+        elif instruction.kind is _WORK:
             if instruction.resolve is not None:
                 return False
             clock = known[pipe]
             for inspect in self._inspections:
                 inspect(self, instruction, clock)
+        elif type(instruction) is Signal:
+            clock = known[pipe][:]
+            clock[pipe] = instruction.issued
+            self._signals.sent(instruction, self, clock)
+        elif type(instruction) is Await:
+            self.last_await = instruction
+            self.learn(self._signals.received(instruction.signals))
         elif pipe is _S:
             known[_S] = [instruction.issued] * SNAPSHOT + known[_S][SNAPSHOT:]
         else:
@@ -157,4 +161,16 @@ def _merge(snapshot: Snapshot, clocks: Iterable[tuple[Order, Clock]]) -> None:
 
 
 def _join(first: Clock, second: Clock) -> Clock:
-    return list(map(max, first, second))
+    """`map(max, ...)`, written out because it runs for every wait and is four times as quick."""
+    a, b, c, d, e, f, g, h = first
+    s, t, u, v, w, x, y, z = second
+    return [
+        a if a > s else s,
+        b if b > t else t,
+        c if c > u else u,
+        d if d > v else v,
+        e if e > w else w,
+        f if f > x else x,
+        g if g > y else y,
+        h if h > z else z,
+    ]

@@ -146,8 +146,11 @@ def _watch_writes(first: Access, later: Access) -> list[Array]:
     memory, places = later.span.memory, every_byte(shared(later.span, first.span))
     places = places[(places >= 0) & (places < memory.size)]
     written: list[Array] = []
-    for work in (first.work, later.work):
-        if work.landed:
+    for access in (first, later):
+        work = access.work
+        if work.left:
+            written.append(work.left(access.span, places + memory.address))
+        elif work.landed:
             written.append(memory.bytes[places])
         else:
             work.on_landing = (*work.on_landing, lambda: written.append(memory.bytes[places]))
@@ -160,7 +163,7 @@ def _is_certain(race: _Race) -> bool:
     if (
         race.is_doubtful
         or not all(access.writes for access in accesses)
-        or any(access.work.atomic for access in accesses)
+        or any(access.is_atomic for access in accesses)
     ):
         return True
     return any(len(both) == 2 and not np.array_equal(both[0], both[1]) for both in race.written)
@@ -168,7 +171,7 @@ def _is_certain(race: _Race) -> bool:
 
 def may_be_equal(first: Access, later: Access) -> bool:
     """Whether both are plain stores, whose order does not matter if their bytes turn out equal."""
-    return first.writes and later.writes and not (first.work.atomic or later.work.atomic)
+    return first.writes and later.writes and not (first.is_atomic or later.is_atomic)
 
 
 def _loose(first: Access, later: Access) -> Access | None:

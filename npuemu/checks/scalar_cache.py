@@ -18,6 +18,7 @@ from npuemu.isa.instruction import Instruction
 from npuemu.isa.scalar import CACHE_LINE, CacheFlush
 from npuemu.isa.span import Span
 
+_S = Pipe.S
 _FLUSH = "data_cache_clean_and_invalid"
 
 
@@ -48,8 +49,8 @@ class ScalarCaches:
             if type(work) is CacheFlush:
                 self._flush(order, work)
             return
-        scalar, array = work.pipe is Pipe.S, span.memory.allocation
-        if not scalar and (address(span) | span.end - span.start) % CACHE_LINE and span in work.writes:
+        scalar, array = work.pipe is _S, span.memory.allocation
+        if not scalar and span in work.writes and (address(span) | span.end - span.start) % CACHE_LINE:
             self._ragged_copy(order, work, clock, span)
         if not (scalar or array in self._lines):
             return

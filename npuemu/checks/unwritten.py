@@ -62,8 +62,13 @@ class Unwritten:
         shadows = self._local[scene.run.block]
         suspects = []
         for span in work.reads + work.writes if work.atomic else work.reads:
-            shadow = shadows.get(span.memory) or self._shadow(scene, span.memory)
-            if shadow and (bits := shadow.unwritten(span)) is not None:
+            memory = span.memory
+            if memory.is_global:
+                if memory.known is None:
+                    continue
+            elif memory in shadows and not shadows[memory].suspect & (span.bits or span.blocks()):
+                continue
+            if (shadow := self._shadow(scene, memory)) and (bits := shadow.unwritten(span)) is not None:
                 suspects.append((span, bits))
         if suspects or work.operand_origin:
             self._follow(scene, work, suspects)

@@ -39,17 +39,17 @@ class Waste:
             if span.memory.is_global:
                 self._read_arrays.add(span.memory.allocation)
             elif (unread := memories[span.memory]).blocks:
-                unread.blocks &= ~span.blocks()
+                unread.blocks ^= unread.blocks & (span.bits or span.blocks())
         for span in work.writes:
             if span.memory.is_global:
                 continue
             unread, footprint = memories[span.memory], (span.start, span.length, span.dims)
             load = unread.loads.pop(footprint, None)
-            if load is not None and unread.blocks and not span.blocks() & ~unread.blocks:
+            if load is not None and (left := unread.blocks & span.blocks()) and left == span.bits:
                 place = f"{order.scene.owner(span)} ({where(span, span.start, span.end)})"
                 self._dead.setdefault((load, work.site), (place, []))[1].append(order.scene.run)
             if work.gm is not None:
-                unread.blocks |= span.blocks()
+                unread.blocks |= span.bits or span.blocks()
                 unread.loads[footprint] = work.site
 
     def excuse(self, memory: Memory) -> None:
@@ -87,7 +87,7 @@ class Waste:
 
     def _report_gap(self, memory: GlobalMemory, stores: Sequence[Access]) -> None:
         """Scalar stores are left out, since they must be spread a cache line apart, and so are atomic ones."""
-        if not stores or any(store.work.pipe is Pipe.S or store.work.atomic for store in stores):
+        if not stores or any(store.work.pipe is Pipe.S or store.is_atomic for store in stores):
             return
         starts: defaultdict[tuple[int, Dims], list[int]] = defaultdict(list)
         for store in stores:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from npuemu.engine.simulation import Simulation
 
 _S = Pipe.S
+_EVERY_PIPE = tuple(Pipe)
 _RUN_AHEAD = 256
 """Instructions that the scalar unit may issue before it lets SimPy catch up, which bounds pending events."""
 
@@ -58,6 +59,7 @@ class Core:
         self.costs = simulation.costs
         self.shared = simulation.shared
         self.values = simulation.values
+        self.runs_effects = simulation.values.runs_effects
         self.announce = simulation.announcer(run)
         self.inspect = simulation.checker.watch(self.scene) if simulation.checker else None
         self.apply = simulation.effects(self.scene)
@@ -70,6 +72,7 @@ class Core:
         self.pipes = {
             pipe: PipeUnit(self, pipe, chip.queue_depth[pipe.name.lower()], run.start) for pipe in PIPES[run.kind][1:]
         }
+        self._units = [self.pipes.get(pipe) for pipe in _EVERY_PIPE]
         self._scalar_costs = ScalarCosts(chip)
         self._omits = simulation.omits
         self._waited = 0.0
@@ -85,25 +88,28 @@ class Core:
         """Hand an instruction to its pipe. One for the scalar pipe has run by the time this returns."""
         if self._omits is not None and self._omits(instruction):
             return
-        self.clock += self.issue_cycles
-        if instruction.pipe is _S:
+        self.clock = clock = self.clock + self.issue_cycles
+        pipe = self._units[instruction.pipe]
+        if pipe is None:
             self._run_scalar(instruction)
         else:
-            pipe = self.pipes[instruction.pipe]
             if not pipe.vacancies:
-                self._wait_until(pipe.vacancies.__len__, instruction)
+                self._ready, self._held_at = pipe.has_room, instruction
+                self._hub.switch()
+                self._ready = self._held_at = None
             vacant = pipe.vacancies.popleft()
-            if vacant > self.clock:
-                instruction.stalled = vacant - self.clock
-                self._stall(vacant)
-            instruction.issued = self.clock
-            if self.inspect:
+            if vacant > clock:
+                instruction.stalled = stalled = vacant - clock
+                self._waited += stalled
+                self.clock = clock = vacant
+            instruction.issued = clock
+            if self.inspect is not None:
                 self.inspect(instruction)
             pipe.queue.append(instruction)
             if not pipe.held:
                 pipe.advance()
-        self.count += 1
-        if not self.count % _RUN_AHEAD:
+        self.count = count = self.count + 1
+        if not count % _RUN_AHEAD:
             self.simulation.tell_progress()
             self.catch_up()
 

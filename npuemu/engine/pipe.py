@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from simpy import Event
 
 from npuemu.isa.hardware import Pipe, Space
-from npuemu.isa.instruction import UNIT_FLAG_ID, Instruction, Kind, SetFlag, Signal
+from npuemu.isa.instruction import UNIT_FLAG_ID, Instruction, Kind, SetFlag, Signal, WaitFlag
 
 if TYPE_CHECKING:
     from npuemu.engine.core import Core
 
-_WORK, _SET, _WAIT = Kind.WORK, Kind.SET, Kind.WAIT
+_WORK = Kind.WORK
 _L1 = Space.L1
 _IN_ORDER = 2**-10
 """Instructions of one pipe complete at least this many cycles apart, so that rounding cannot swap them."""
@@ -45,6 +45,7 @@ class PipeUnit:
         self.queue: deque[Instruction] = deque()
         self.vacancies = deque([now] * depth)
         """When each free place in the issue queue became free."""
+        self.has_room = self.vacancies.__len__
         self.held = False
         """Whether the head of the queue waits for a flag or for its turn at GM."""
         self.free = now
@@ -70,48 +71,49 @@ class PipeUnit:
         self.held = True
         while queue:
             head = queue[0]
-            head.start = start = head.issued if head.issued > self.free else self.free
-            kind = head.kind
-            if kind is _WORK:
-                if head.gm is not None:
-                    core.at(start, self._reach_gm)
+            issued, free = head.issued, self.free
+            head.start = start = issued if issued > free else free
+            if type(head) is WaitFlag:
+                flag = core.flags[head.flag]
+                if not flag.raised:
+                    flag.waiter = self
                     return
-                if head.resolve is not None:
-                    core.at(start + SETTLING, self._reach_function)
-                    return
+                head.cause = cause = flag.raised.popleft()
+                arrival = self._follow(cause, start) if head.flag.id == UNIT_FLAG_ID else cause.end + core.flag_cycles
+                head.end = self.free = free = arrival if arrival > start else start
+                self.vacancies.append(free)
+                core.announce(queue.popleft())
+            elif type(head) is SetFlag:
+                head.end, head.began = self.done if self.done > start else start, self._began
+                self.free = start
+                self.vacancies.append(start)
+                core.announce(queue.popleft())
+                flag = core.flags[head.flag]
+                flag.raised.append(head)
+                flag.sets += 1
+                if (waiter := flag.waiter) is not None:
+                    flag.waiter = None
+                    waiter.advance()
+            elif head.kind is not _WORK:
+                head.end = self.done if self.done > start else start
+                self.free = start if type(head) is Signal else head.end
+                self.vacancies.append(self.free)
+                core.announce(queue.popleft())
+                if type(head) is Signal:
+                    core.simulation.crossbar.send(core, head)
+            elif head.gm is not None:
+                core.at(start, self._reach_gm)
+                return
+            elif head.resolve is not None:
+                core.at(start + SETTLING, self._reach_function)
+                return
+            else:
                 occupancy, latency = core.costs.of(head)
                 if self._owed:
                     yielded = min(self._owed, occupancy * _MOST_YIELDED)
                     self._owed -= yielded
                     occupancy += yielded
                 self._work(head, occupancy, latency)
-                continue
-            if kind is _WAIT:
-                flag = core.flags[head.flag]
-                if not flag.raised:
-                    flag.waiter = self
-                    return
-                head.cause = cause = flag.raised.popleft()
-                arrival = cause.end + core.flag_cycles
-                if head.flag.id == UNIT_FLAG_ID:
-                    arrival = self._follow(cause, start)
-                head.end = self.free = arrival if arrival > start else start
-            else:
-                head.end = self.done if self.done > start else start
-                self.free = start if kind is _SET else head.end
-            queue.popleft()
-            self.vacancies.append(self.free)
-            core.announce(head)
-            if type(head) is Signal:
-                core.simulation.crossbar.send(core, head)
-            elif type(head) is SetFlag:
-                flag = core.flags[head.flag]
-                head.began = self._began
-                flag.raised.append(head)
-                flag.sets += 1
-                if (waiter := flag.waiter) is not None:
-                    flag.waiter = None
-                    waiter.advance()
         self.held = False
 
     def _follow(self, cause: SetFlag, start: float) -> float:
@@ -134,7 +136,7 @@ class PipeUnit:
             shared = min((loads.free - start) / occupancy, 1.0)
             loads._owed += shared * head.nbytes / core.simulation.chip.bytes_per_cycle["l1_write"]
         self._work(head, occupancy, latency)
-        if not core.values.runs_effects:
+        if not core.runs_effects:
             core.values.apply(head)
         self.advance()
         core.resume_if_ready()
@@ -146,15 +148,16 @@ class PipeUnit:
         core.resume_if_ready()
 
     def _work(self, work: Instruction, occupancy: float, latency: float) -> None:
-        core, start = self.core, work.start
-        self._began, self.free = start, start + occupancy
+        core, start, done = self.core, work.start, self.done
+        free = start + occupancy
         if self._trails:
-            self.free, self._trails = max(self.free, self._trails - latency), 0.0
-        work.end = end = max(self.free + latency, self.done + _IN_ORDER)
-        self.busy += end - (self.done if self.done > start else start)
-        self.done = end
+            free, self._trails = max(free, self._trails - latency), 0.0
+        end, earliest = free + latency, done + _IN_ORDER
+        self._began, self.free = start, free
+        work.end = self.done = end = end if end > earliest else earliest
+        self.busy += end - (done if done > start else start)
         self.queue.popleft()
         self.vacancies.append(start)
         core.announce(work)
-        if core.values.runs_effects:
+        if core.runs_effects:
             core.at(end, core.land, work)

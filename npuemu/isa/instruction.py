@@ -38,6 +38,10 @@ class Instruction:
     nbytes = 0
     atomic: str | None = None
     """How a store combines with what GM holds: "add", "max" or "min"."""
+    atomic_writes: tuple[Span, ...] = ()
+    """Those of `writes` that SIMT threads update atomically. Any two such commute."""
+    left: Callable[[Span, Array], Array] | None = None
+    """For work whose effect came at its start: the bytes that it left in one of its spans, at some device addresses."""
     ordered_by_hardware = False
     """Whether it needs no barrier against another such instruction of its pipe."""
     reduces = False

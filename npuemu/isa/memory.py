@@ -58,6 +58,9 @@ class Tensor:
 
     __slots__ = ("address", "dtype", "limit", "memory")
 
+    slot: Any = None
+    """For a tensor that came from a queue, the language layer's record of its buffer."""
+
     def __init__(self, memory: Memory, address: int, dtype: DataType, limit: int) -> None:
         self.memory = memory
         self.address = address
@@ -66,5 +69,4 @@ class Tensor:
 
     def advice(self, earlier: Pipe, later: Pipe) -> str | None:
         """How the queue that the tensor came from would have ordered two pipes, if it would."""
-        slot = getattr(self, "slot", None)
-        return slot.advice(earlier, later) if slot else None
+        return self.slot.advice(earlier, later) if self.slot else None

@@ -1,5 +1,6 @@
 """Footprints: the bytes that an instruction reads or writes, as strided ranges."""
 
+import math
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -21,18 +22,21 @@ class Span:
     `dims` is contiguous. `start` and `end` bound it within its memory.
     """
 
-    __slots__ = ("dims", "end", "length", "memory", "start", "tensor")
+    __slots__ = ("bits", "dims", "end", "length", "memory", "nbytes", "start", "tensor")
 
     def __init__(self, tensor: Tensor, length: int, dims: Dims = (), offset: int = 0) -> None:
         self.tensor = tensor
         self.memory = tensor.memory
-        self.start = tensor.address + offset
-        reach = length
+        self.start = start = tensor.address + offset
+        self.bits = 0
+        """What `blocks` returned, once it has been called."""
         if dims:
-            length, dims, reach = _joined(length, dims)
-        self.length = length
-        self.dims = dims
-        self.end = self.start + reach
+            self.length, self.dims, reach, self.nbytes = _joined(length, dims)
+            self.end = start + reach
+        else:
+            self.length = self.nbytes = length
+            self.dims = dims
+            self.end = start + length
 
     @property
     def bursts(self) -> int:
@@ -42,10 +46,6 @@ class Span:
         return bursts
 
     @property
-    def nbytes(self) -> int:
-        return self.length * self.bursts if self.dims else self.length
-
-    @property
     def spans(self) -> tuple["Span", ...]:
         return (self,)
 
@@ -53,12 +53,13 @@ class Span:
         """The same bytes of another memory."""
         twin = object.__new__(Span)
         twin.tensor, twin.memory, twin.start, twin.end = self.tensor, memory, self.start, self.end
-        twin.length, twin.dims = self.length, self.dims
+        twin.length, twin.dims, twin.nbytes, twin.bits = self.length, self.dims, self.nbytes, self.bits
         return twin
 
     def blocks(self) -> int:
         """A bit for each 32-byte block of an on-chip memory that the span touches."""
-        return _blocks(self.start, self.length, self.dims)
+        self.bits = bits = self.bits or _blocks(self.start, self.length, self.dims)
+        return bits
 
     def read(self, dtype: np.dtype[Any] = BYTE) -> Array:
         """The elements in order, possibly as a view of the memory. Bytes beyond the memory are poison."""
@@ -69,7 +70,8 @@ class Span:
             return data.view(dtype)
         if self.dims:
             return self._strided(dtype).reshape(-1)
-        return self.memory.bytes[self.start : self.end].view(dtype)
+        data = self.memory.bytes[self.start : self.end]
+        return data if dtype is BYTE else data.view(dtype)
 
     def write(self, values: Array, dtype: np.dtype[Any] = BYTE) -> None:
         """Store the elements, given in order in any shape. Bytes beyond the memory are dropped."""
@@ -79,13 +81,14 @@ class Span:
         elif self.dims:
             view = self._strided(dtype)
             view[...] = values.reshape(view.shape)
+        elif dtype is BYTE and values.shape == (self.length,):
+            self.memory.bytes[self.start : self.end] = values
         else:
             self.memory.bytes[self.start : self.end].view(dtype).reshape(values.shape)[...] = values
 
     def _strided(self, dtype: np.dtype[Any]) -> Array:
-        counts, strides = zip(*self.dims, strict=True)
-        shape = (*counts, self.length // dtype.itemsize)
-        return np.ndarray(shape, dtype, self.memory.bytes.data, self.start, (*strides, dtype.itemsize))
+        shape, strides = _layout(self.length, self.dims, dtype.itemsize)
+        return np.ndarray(shape, dtype, self.memory.bytes, self.start, strides)
 
     def _clipped(self) -> tuple[Array, Array]:
         places = (burst_starts(self.start, self.dims)[:, None] + np.arange(self.length)).ravel()
@@ -93,7 +96,9 @@ class Span:
 
 
 def burst_starts(start: int, dims: Dims) -> Array:
-    """The first byte of every burst, in order."""
+    """The first byte of every burst, in order. Dims that follow no pattern bring their own `offsets`."""
+    if type(dims) is not tuple:
+        return start + dims.offsets  # type: ignore[attr-defined, no-any-return]
     starts = np.array([start], np.int64)
     for count, stride in dims:
         starts = (starts[:, None] + np.arange(count) * stride).ravel()
@@ -101,12 +106,19 @@ def burst_starts(start: int, dims: Dims) -> Array:
 
 
 @lru_cache(maxsize=4096)
-def _joined(length: int, dims: Dims) -> tuple[int, Dims, int]:
+def _layout(length: int, dims: Dims, size: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    counts, strides = zip(*dims, strict=True)
+    return (*counts, length // size), (*strides, size)
+
+
+@lru_cache(maxsize=4096)
+def _joined(length: int, dims: Dims) -> tuple[int, Dims, int, int]:
+    """The burst and the dims once touching bursts are joined; then the reach, and the bytes."""
     reach = length + sum((count - 1) * stride for count, stride in dims)
     kept = [dim for dim in dims if dim[0] != 1]
     while kept and kept[-1][1] == length:
         length *= kept.pop()[0]
-    return length, tuple(kept), reach
+    return length, tuple(kept), reach, length * math.prod(count for count, _ in kept)
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,9 @@
 """The listener that writes the trace."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
@@ -28,26 +30,27 @@ class Recorder:
         self.buffers: dict[Buffer, None] = {}
         self.queues: dict[str, set[int]] = {}
         self._rows = bytearray()
-        self._names: dict[str, int] = {}
+        self._row_numbers = count()
+        self._names: defaultdict[str, int] = defaultdict(count().__next__)
 
     def watch(self, run: CoreRun) -> Callable[[Instruction], None]:
         number = len(self.runs)
         self.runs.append(run)
         if self._totals_only:
             return self._count
-        details, pack_detail = self._details, _DETAIL.pack
-        rows, names, pack, width = self._rows, self._names, _PACKED.pack, _PACKED.size
+        add, pack, names, rows = self._rows.extend, _PACKED.pack, self._names, self._row_numbers
 
         def record(done: Instruction) -> None:
-            done.row = len(rows) // width
-            rows.extend(
+            done.row = next(rows)
+            cause = done.cause
+            add(
                 pack(
                     number,
                     done.pipe,
                     done.kind,
-                    names.setdefault(done.name, len(names)),
+                    names[done.name],
                     done.site,
-                    done.cause.row if done.cause else -1,
+                    -1 if cause is None else cause.row,
                     done.nbytes,
                     done.stalled,
                     done.issued,
@@ -56,7 +59,7 @@ class Recorder:
                 )
             )
             if detail := done.detail:
-                details.extend(pack_detail(done.row, *detail))
+                self._details += _DETAIL.pack(done.row, *detail)
                 if detail[-1] and done.site not in self._conflicts:
                     self._conflicts[done.site] = tuple(span.start for span in done.reads + done.writes)
 
