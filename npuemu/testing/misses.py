@@ -87,9 +87,10 @@ def _stores(who: Authors | None) -> list[str]:
             unwritten = int(count)
         else:
             writer = who.writers[index]
-            by_line.setdefault((writer.site.file, writer.site.line, writer.atomic), []).append((writer, int(count)))
+            key = writer.site.file, writer.site.line, writer.atomic, writer.launch < who.latest
+            by_line.setdefault(key, []).append((writer, int(count)))
     groups = sorted(by_line.values(), key=lambda group: -sum(count for _, count in group))
-    lines = [line for group in groups[:MAX_LINES] for line in _stored_by(group)]
+    lines = [line for group in groups[:MAX_LINES] for line in _stored_by(group, who.latest)]
     if len(groups) > MAX_LINES:
         lines.append(f"and others by {counted(len(groups) - MAX_LINES, 'more line')}")
     if unwritten:
@@ -97,7 +98,8 @@ def _stores(who: Authors | None) -> list[str]:
     return lines
 
 
-def _stored_by(group: list[tuple[Writer, int]]) -> list[str]:
+def _stored_by(group: list[tuple[Writer, int]], latest: int) -> list[str]:
+    """A store from before the array's `latest` launch is marked, as the host may have filled the array since."""
     site, atomic = group[0][0].site, group[0][0].atomic
     cores: dict[tuple[int, str], int] = {}
     for writer, count in group:
@@ -107,7 +109,7 @@ def _stored_by(group: list[tuple[Writer, int]]) -> list[str]:
     how = f"last changed by an atomic {atomic} at" if atomic else "stored by"
     return [
         f"{sum(cores.values()):,} {how} {os.path.basename(site.file)}:{site.line}  {site.text()}".rstrip(),
-        f"  on {', '.join(named[:MAX_CORES])}{more}",
+        f"  {'in an earlier launch, ' * (group[0][0].launch < latest)}on {', '.join(named[:MAX_CORES])}{more}",
     ]
 
 

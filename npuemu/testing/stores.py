@@ -29,6 +29,7 @@ class Writer(NamedTuple):
     block: int
     site: Site
     atomic: str | None
+    launch: int
 
 
 @dataclass
@@ -39,6 +40,8 @@ class _History:
     size: int
     stores: deque[tuple[int, int, int, Dims, Writer]] = field(default_factory=lambda: deque(maxlen=MAX_STORES))
     """Each has its number among all stores, then the start, length and dims of its span."""
+    latest: int = 0
+    """The number of the last launch with values that was given it."""
     timing_only: bool = False
 
 
@@ -49,6 +52,7 @@ class Authors(NamedTuple):
     writers: list[Writer]
     is_complete: bool
     """Whether no store has been forgotten."""
+    latest: int
     timing_only: bool
 
 
@@ -56,6 +60,7 @@ class Authors(NamedTuple):
 class _Ledger:
     histories: dict[tuple[int, int, int], _History] = field(default_factory=dict)
     """By the identity of the array's owner and the bytes that it covers. Each goes when its owner does."""
+    launches: int = 0
     count: int = 0
 
     def history(self, array: HostArray) -> _History:
@@ -76,8 +81,10 @@ class _Watched:
     def __init__(self, kernel: Kernel, timing_only: bool) -> None:
         self._kernel = kernel
         self._histories = {name: _ledger.history(array) for name, array in kernel.arrays.items()}
+        self._number = _ledger.launches = _ledger.launches + 1
         for history in self._histories.values():
             history.timing_only = timing_only
+            history.latest = history.latest if timing_only else self._number
         self._writers: dict[Writer, Writer] = {}
 
     def __getattr__(self, name: str) -> Any:
@@ -97,7 +104,7 @@ class _Watched:
                 if (history := histories.get(id(span.memory))) is None:
                     continue
                 site = kernel.sites[work.site] if work.site >= 0 else Site("", 0)
-                writer = Writer(run.name, run.block, site, work.atomic)
+                writer = Writer(run.name, run.block, site, work.atomic, self._number)
                 writer = self._writers.setdefault(writer, writer)
                 _ledger.count += 1
                 if span is work.loose:
@@ -128,7 +135,7 @@ def watching(on_launch: Callable[[Launch], None]) -> Iterator[None]:
         watched: Any = kernel if isinstance(kernel, _Watched) else _Watched(kernel, device.timing_only)
         before = device.launches[-1:]
         try:
-            return (inner or Device._launch)(device, watched)
+            return inner(device, watched)
         finally:
             if device.launches[-1:] != before:
                 on_launch(device.launches[-1])
@@ -163,4 +170,5 @@ def authors(array: Array, elements: Array) -> Authors | None:
         for burst in np.flatnonzero((firsts < lasts) & (starts < ends)):
             found[order[firsts[burst] : lasts[burst]]] = numbers.setdefault(writer, len(numbers))
     is_complete = all(len(history.stores) < MAX_STORES for history in histories)
-    return Authors(found, list(numbers), is_complete, any(history.timing_only for history in histories))
+    latest, timing_only = max(h.latest for h in histories), any(h.timing_only for h in histories)
+    return Authors(found, list(numbers), is_complete, latest, timing_only and not numbers)
