@@ -38,7 +38,8 @@ def _on_cube_core(gm):
 class Bench:
     """A test edits `before`, writes what should change into `after`, and hands its calls to `check`."""
 
-    def __init__(self, cube=True, gm=asc.uint8):
+    def __init__(self, cube=True, gm=asc.uint8, chip="Ascend910B1"):
+        self.chip = chip
         self.kernel = _on_cube_core if cube else _on_vector_core
         self.gm_type = gm
         names = ["GM", "L1", "L0A", "L0B", "L0C", "BT"] if cube else ["GM", "UB"]
@@ -71,7 +72,7 @@ class Bench:
 
             body(at)
 
-        with npuemu.Device("Ascend910B1", timing_only=timing_only):
+        with npuemu.Device(self.chip, timing_only=timing_only):
             _BODIES.put(prepared)
             return self.kernel[1](result["GM"].view(self.gm_type.numpy))
 

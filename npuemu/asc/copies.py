@@ -9,6 +9,8 @@ from npuemu.asc.arguments import bound, field, overloaded, require_types, same_t
 from npuemu.asc.atomics import issue_copy
 from npuemu.asc.cube_stores import copy_result
 from npuemu.asc.enums import TPosition
+from npuemu.asc.loop_mode import ONCE, check_passes, loops_of, refuse_in_loop_mode
+from npuemu.asc.neighbours import in_cube_core
 from npuemu.asc.params import (
     DataCopyEnhancedParams,
     DataCopyExtParams,
@@ -28,12 +30,12 @@ from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import float16, float32, int32
 from npuemu.isa.hardware import BLOCK, Space, round_up
 from npuemu.isa.memory import Tensor
-from npuemu.isa.span import Span
+from npuemu.isa.span import Dims, Span
 from npuemu.isa.transfer import NdToNz, PaddedLoad, Transfer, Widening
 
 GM, UB, L1 = Space.GM, Space.UB, Space.L1
 _PLAIN = {(GM, UB), (UB, GM), (UB, UB), (GM, L1), (L1, GM)}
-_LINEAR = _PLAIN | {(L1, Space.BIAS_TABLE)}
+_LINEAR = _PLAIN | {(L1, Space.BIAS_TABLE), (UB, L1)}
 _BIAS_TYPES = {(float32, float32), (int32, int32), (float16, float32)}
 _BIAS_BLOCK = 64
 
@@ -64,8 +66,34 @@ def _copies(program: Program, call: str, dst: Tensor, src: Tensor, paths: Collec
 
 
 def _by_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
-    if not _copies(program, "data_copy", dst, src, _LINEAR):
-        return
+    if _copies(program, "data_copy", dst, src, _LINEAR):
+        _move_count(program, _reached(program, dst, src), src, count)
+
+
+def _reached(program: Program, dst: Tensor, src: Tensor) -> Tensor:
+    is_for_cube = src.memory.space is UB and dst.memory.space is L1
+    return in_cube_core(program, "data_copy", dst) if is_for_cube else dst
+
+
+def copy_plain(program: Program, dst: Tensor, src: Tensor, extent: int | DataCopyParams) -> None:
+    """For a call that has checked its path."""
+    same_type("data_copy", dst, src)
+    if isinstance(extent, DataCopyParams):
+        _move_bursts(program, dst, src, extent)
+    else:
+        _move_count(program, dst, src, extent)
+
+
+def _move(program: Program, call: str, dst: Tensor, src: Tensor, length: int, target: Dims, source: Dims) -> None:
+    if (loops := loops_of(program, dst, src)) is ONCE:
+        issue_copy(program, Transfer(call, Span(dst, length, target), Span(src, length, source)))
+    elif loops.passes:
+        copy = Transfer(call, Span(dst, length, loops.target + target), Span(src, length, loops.source + source))
+        check_passes(program, call, copy.target)
+        issue_copy(program, copy)
+
+
+def _move_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
     unit, bits = BLOCK, dst.dtype.bitwidth
     if dst.memory.space is Space.BIAS_TABLE:
         require_types("data_copy", (src.dtype, dst.dtype), _BIAS_TYPES)
@@ -82,18 +110,22 @@ def _by_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
             f"{'use data_copy_pad, or ' * (unit == BLOCK)}make the count a multiple of {unit * 8 // bits}",
         )
     if length:
-        issue_copy(program, Transfer("data_copy", Span(dst, length), Span(src, length)))
+        _move(program, "data_copy", dst, src, length, (), ())
 
 
 def _by_bursts(program: Program, dst: Tensor, src: Tensor, repeat_params: DataCopyParams) -> None:
     p = repeat_params
     if bound(dst, "data_copy", "dst").memory.space is Space.BIAS_TABLE:
         _to_bias_table(program, dst, src, p)
-    elif _copies(program, "data_copy", dst, src, _LINEAR) and p.block_count and p.block_len:
+    elif _copies(program, "data_copy", dst, src, _LINEAR):
+        _move_bursts(program, _reached(program, dst, src), src, p)
+
+
+def _move_bursts(program: Program, dst: Tensor, src: Tensor, p: DataCopyParams) -> None:
+    if p.block_count and p.block_len:
         length = p.block_len * BLOCK
-        target = Span(dst, length, ((p.block_count, length + p.dst_stride * BLOCK),))
-        source = Span(src, length, ((p.block_count, length + p.src_stride * BLOCK),))
-        issue_copy(program, Transfer("data_copy", target, source))
+        target = ((p.block_count, length + p.dst_stride * BLOCK),)
+        _move(program, "data_copy", dst, src, length, target, ((p.block_count, length + p.src_stride * BLOCK),))
 
 
 def _to_bias_table(program: Program, dst: Tensor, src: Tensor, p: DataCopyParams) -> None:
@@ -126,6 +158,7 @@ def _enhanced(
 def _to_nz(program: Program, dst: Tensor, src: Tensor, intri_params: Nd2NzParams) -> None:
     p = intri_params
     if _copies(program, "data_copy", dst, src, {(GM, L1), (GM, UB)}) and p.nd_num and p.n_value and p.d_value:
+        refuse_in_loop_mode(program, dst, src, "from ND to NZ")
         size = src.dtype.size
         source = ((p.nd_num, p.src_nd_matrix_stride * size), (p.n_value, p.src_d_value * size))
         target = ((p.nd_num, p.dst_nz_matrix_stride * size), (p.n_value, p.dst_nz_n_stride * BLOCK))
@@ -142,7 +175,17 @@ def _pad_in(
     data_copy_params: DataCopyExtParams | DataCopyParams,
     pad_params: DataCopyPadExtParams | DataCopyPadParams,
 ) -> None:
-    p, pad = data_copy_params, pad_params
+    _load_padded(program, dst, src, data_copy_params, pad_params, False)
+
+
+def _load_padded(
+    program: Program,
+    dst: Tensor,
+    src: Tensor,
+    p: DataCopyExtParams | DataCopyParams,
+    pad: DataCopyPadExtParams | DataCopyPadParams,
+    is_compact: bool,
+) -> None:
     if not (_copies(program, "data_copy_pad", dst, src, {(GM, UB)}) and _moves_bytes(p, dst)):
         return
     dtype = dst.dtype
@@ -156,18 +199,54 @@ def _pad_in(
         bits = np.array(scalar(program, pad.padding_value, dtype), dtype.numpy).tobytes()
     else:
         bits = pad.padding_value.to_bytes(8, "little")
-    source = Span(src, p.block_len, ((p.block_count, p.block_len + p.src_stride),))
-    program.issue(PaddedLoad(dst, source, p.block_count, p.dst_stride * BLOCK, left, right, bits))
+    if dtype.size == 8 and bits and any(bits) and program.chip.architecture != 2201:
+        raise Fault("bad-value", f"{program.chip.name} pads {dtype} only with 0", "make the padding value 0")
+    if not (loops := loops_of(program, dst, src)).passes:
+        return
+    source = Span(src, p.block_len, (*loops.source, (p.block_count, p.block_len + p.src_stride)))
+    if is_compact:
+        load = PaddedLoad(dst, source, 1, 0, 0, 0, bits, loops.target)
+    else:
+        load = PaddedLoad(dst, source, p.block_count, p.dst_stride * BLOCK, left, right, bits, loops.target)
+    if loops is not ONCE:
+        check_passes(program, "data_copy_pad", load.target)
+    program.issue(load)
 
 
 def _pad_out(program: Program, dst: Tensor, src: Tensor, data_copy_params: DataCopyExtParams | DataCopyParams) -> None:
-    p = data_copy_params
+    _store_padded(program, dst, src, data_copy_params, False)
+
+
+def _store_padded(
+    program: Program, dst: Tensor, src: Tensor, p: DataCopyExtParams | DataCopyParams, is_compact: bool
+) -> None:
     if bound(src, "data_copy_pad", "src").memory.is_global:
         raise UsageError("`data_copy_pad` from GM also takes `pad_params`, such as DataCopyPadExtParams(dtype)")
     if _copies(program, "data_copy_pad", dst, src, {(UB, GM)}) and _moves_bytes(p, dst):
-        target = Span(dst, p.block_len, ((p.block_count, p.block_len + p.dst_stride),))
-        source = Span(src, p.block_len, ((p.block_count, round_up(p.block_len, BLOCK) + p.src_stride * BLOCK),))
-        issue_copy(program, Transfer("data_copy_pad", target, source))
+        length, gap = p.block_len, field(p.src_stride, "`src_stride` in UB", 2**32 - 1)
+        source = ((p.block_count, length if is_compact else round_up(length, BLOCK) + gap * BLOCK),)
+        _move(program, "data_copy_pad", dst, src, length, ((p.block_count, length + p.dst_stride),), source)
+
+
+def copy_compact(dst: BaseTensor, src: BaseTensor, *args: Any) -> None:
+    """`data_copy_pad` whose bursts lie back to back in UB."""
+    overloaded("data_copy_pad", (_compact_in, _compact_out), (running.get(), dst, src), args, {})
+
+
+def _compact_in(
+    program: Program,
+    dst: Tensor,
+    src: Tensor,
+    data_copy_params: DataCopyExtParams | DataCopyParams,
+    pad_params: DataCopyPadExtParams | DataCopyPadParams,
+) -> None:
+    _load_padded(program, dst, src, data_copy_params, pad_params, True)
+
+
+def _compact_out(
+    program: Program, dst: Tensor, src: Tensor, data_copy_params: DataCopyExtParams | DataCopyParams
+) -> None:
+    _store_padded(program, dst, src, data_copy_params, True)
 
 
 def _pad_to_l1(

@@ -7,11 +7,13 @@ from npuemu.asc.arguments import bound, operand, overloaded, require_types, same
 from npuemu.asc.cube_loads import SparseIndices, load_data, load_data_with_transpose
 from npuemu.asc.cube_stores import fixpipe
 from npuemu.asc.cube_traps import note_mmad
+from npuemu.asc.features import require
 from npuemu.asc.params import MmadParams
 from npuemu.asc.program import Program, running
 from npuemu.asc.tensors import LocalTensor
 from npuemu.asc.unit_flag import UnitFlag
-from npuemu.errors import Fault
+from npuemu.asc.window_loads import check_left
+from npuemu.errors import Fault, UnsupportedError
 from npuemu.isa.cube import ACCUMULATORS, C_ROW, SIDE, Hf32, Mmad, SparseMmad
 from npuemu.isa.dtypes import int8, int32
 from npuemu.isa.hardware import CoreKind, Pipe, Space
@@ -70,6 +72,7 @@ def mmad_with_sparse(dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, mma
     program, p = running.get(), typed(mmad_params, MmadParams, f"`mmad_params` of {call}")
     if program.skips(call, CoreKind.CUBE):
         return
+    require(program, "sparse_mmad", f"`{call}`", "expand the weights, and use `mmad`")
     _check_operands(call, dst, fm, filter)
     require_types(call, (fm.dtype, dst.dtype), {(int8, int32)})
     note_mmad(program, p)
@@ -127,10 +130,14 @@ def _multiply(
     program: Program, dst: Tensor, fm: Tensor, filter: Tensor, p: MmadParams, adds: bool, bias: Tensor | None
 ) -> None:
     if p.m and p.n and p.k:
-        modes = program.state(_Modes)
-        _issue(
-            program, Mmad(dst, fm, filter, p.m, p.n, p.k, adds, bias, modes.ties if modes.hf32 else None), p.unit_flag
-        )
+        modes, chip = program.state(_Modes), program.chip
+        in_nz = "nz_l0a" in chip.features
+        work = Mmad(dst, fm, filter, p.m, p.n, p.k, adds, bias, modes.ties if modes.hf32 else None, in_nz)
+        if work.mode not in chip.cube_k_per_cycle:
+            raise UnsupportedError(f"{chip.name} has no `mmad` of {work.mode}; cast the operands to a wider type")
+        if in_nz:
+            check_left(program, work)
+        _issue(program, work, p.unit_flag)
 
 
 def _issue(program: Program, work: Mmad, unit_flag: int | None) -> None:

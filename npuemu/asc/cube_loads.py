@@ -6,6 +6,7 @@ import numpy as np
 
 from npuemu.asc.arguments import bound, operand, require_types, same_type, scalar, typed
 from npuemu.asc.cube_traps import note_3d_load
+from npuemu.asc.features import require
 from npuemu.asc.img2col import load_3d, load_3d_packed
 from npuemu.asc.load_params import (
     InitConstValueParams,
@@ -19,6 +20,7 @@ from npuemu.asc.params import LoadData2DParams, LoadData2dTransposeParams
 from npuemu.asc.paths import runs_here
 from npuemu.asc.program import Program, running
 from npuemu.asc.tensors import BaseTensor, LocalTensor
+from npuemu.asc.window_loads import check_run, load_window
 from npuemu.errors import Fault, UnsupportedError
 from npuemu.isa.cube import SparseLoad
 from npuemu.isa.dtypes import int4, int8, uint8
@@ -33,11 +35,10 @@ _FROM_L1 = {(Space.L1, Space.L0A), (Space.L1, Space.L0B)}
 _ANYWHERE = _FROM_L1 | {(Space.GM, Space.L1), (Space.GM, Space.L0A), (Space.GM, Space.L0B)}
 _FILL_UNITS = {Space.L1: BLOCK, Space.L0A: FRACTAL, Space.L0B: FRACTAL}
 _OF_OTHER_CHIPS: dict[type, type] = {
-    LoadData2DParamsV2: LoadData2DParams,
     LoadData2dTransposeParamsV2: LoadData2dTransposeParams,
     LoadData3DParamsV1: LoadData3DParamsV2,
 }
-"""Structs that Atlas A2 has no load for, and what it takes in their place."""
+"""Structs that npuemu has no load for, and what it takes in their place."""
 
 
 def load_data(
@@ -47,7 +48,10 @@ def load_data(
 ) -> None:
     """Move 512-byte fractals, transposing each if asked; or, by a 3D struct, unfold a feature map into L0."""
     program = running.get()
-    if not isinstance(params, LoadData3DParamsV2 | LoadData3DParamsV2Pro):
+    if isinstance(params, LoadData2DParamsV2):
+        require(program, "load_window", "`load_data` by LoadData2DParamsV2", "use LoadData2DParams")
+        load_window(program, dst, src, params)
+    elif not isinstance(params, LoadData3DParamsV2 | LoadData3DParamsV2Pro):
         _refuse_other_chips("load_data", params)
         _load_2d(program, dst, src, typed(params, LoadData2DParams, "`params` of load_data"))
     elif runs_here(program, "load_data", dst, src, _FROM_L1):
@@ -65,6 +69,8 @@ def _load_2d(program: Program, dst: Tensor, src: Tensor, p: LoadData2DParams) ->
     same_type("load_data", dst, src)
     if p.if_transpose and src.dtype.size != 2:
         raise Fault("dtype", f"`load_data` cannot transpose {src.dtype}", "use load_data_with_transpose")
+    if "load_window" in program.chip.features:
+        check_run(program, dst, src, p)
     if p.repeat_times:
         target = Span(dst, FRACTAL, ((p.repeat_times, (1 + p.dst_gap) * FRACTAL),))
         source = _fractals(src, FRACTAL, p)
@@ -81,6 +87,12 @@ def load_data_with_transpose(
     if not runs_here(program, call, dst, src, _FROM_L1):
         return
     same_type(call, dst, src)
+    if dst.memory.space is Space.L0A:
+        require(
+            program, "l0a_transpose", f"`{call}` into L0A", "use load_data with LoadData2DParamsV2 and if_transpose"
+        )
+    if src.dtype.size == 4 and "load_window" in program.chip.features:  # its squares are of four fractals there
+        raise UnsupportedError(f"npuemu does not emulate `{call}` of 32 bits on the Ascend 950; use LoadData2DParamsV2")
     if src.dtype.size == 8 or (src.dtype is int4 and dst.memory.space is Space.L0A):
         raise Fault(
             "dtype",
@@ -103,7 +115,8 @@ def _fractals(src: Tensor, unit: int, p: LoadData2DParams | LoadData2dTransposeP
 
 def _refuse_other_chips(call: str, params: object) -> None:
     if instead := _OF_OTHER_CHIPS.get(type(params)):
-        raise UnsupportedError(f"Atlas A2 has no `{call}` by {type(params).__name__}; use {instead.__name__}")
+        lacks = "Atlas A2 has no" if running.get().chip.architecture == 2201 else "npuemu does not emulate"
+        raise UnsupportedError(f"{lacks} `{call}` by {type(params).__name__}; use {instead.__name__}")
 
 
 class SparseIndices:
@@ -125,6 +138,7 @@ def load_data_with_sparse(
     program, p = running.get(), typed(load_data_params, LoadData2DParams, f"`load_data_params` of {call}")
     if not runs_here(program, call, dst, src, {(Space.L1, Space.L0B)}):
         return
+    require(program, "sparse_mmad", f"`{call}`", "expand the weights, and use `mmad`")
     require_types(call, (src.dtype, dst.dtype), {(int8, int8)})
     require_types(call, (operand(idx, call, "idx", Space.L1).dtype,), {(uint8,)})
     if length := p.repeat_times * FRACTAL:
@@ -142,6 +156,8 @@ def init_const_value(dst: LocalTensor, init_const_value_params: InitConstValuePa
         raise Fault("wrong-memory", f"`{call}` cannot reach {space}", "it fills L1, L0A and L0B; `duplicate` fills UB")
     if program.skips(call, CoreKind.CUBE):
         return
+    if space is not Space.L1:
+        require(program, "l0_fill", f"`{call}` into {space}", "fill L1, and load from there")
     if operand(dst, call, "dst", space).dtype.size not in (2, 4):
         raise Fault("dtype", f"`{call}` has no form for {dst.dtype}", "view it as a 16-bit type with reinterpret_cast")
     if p.repeat_times and p.block_num:

@@ -105,41 +105,66 @@ def copy_result(program: Program, dst: Tensor, src: Tensor, intri_params: DataCo
 def _is_row_major(config: Any) -> bool:
     layout = typed(config() if callable(config) else config, FixpipeConfig, "`config`").layout
     if member(layout, CO2Layout, "the layout of `config`") is CO2Layout.COLUMN_MAJOR:
-        raise UnsupportedError("`fixpipe` has no column-major output on Atlas A2; swap and transpose the operands")
+        raise UnsupportedError(
+            "`fixpipe` has no column-major output on Atlas A2, and npuemu does not emulate the Ascend 950's; "
+            "swap and transpose the operands"
+        )
     return layout is CO2Layout.ROW_MAJOR
 
 
 def _store(
     program: Program, call: str, dst: Tensor, src: Tensor, p: FixpipeParamsV220, row_major: bool, scales: Tensor | None
 ) -> None:
-    _check_conversion(program, call, dst, src, p, scales)
-    if row_major and not dst.memory.is_global:
+    store(program, call, [(dst, 0)], src, p, p, row_major, scales)
+
+
+def store(
+    program: Program,
+    call: str,
+    parts: list[tuple[Tensor, int]],
+    src: Tensor,
+    whole: FixpipeParamsV220,
+    p: FixpipeParamsV220,
+    row_major: bool,
+    scales: Tensor | None,
+) -> None:
+    """Each of `parts` is a target, and the element of `src` from which it takes `p`. Together they take `whole`."""
+    _check_conversion(program, call, parts[0][0], src, p, scales)
+    if row_major and parts[0][0].memory.space is Space.L1:
+        if program.chip.architecture != 2201:
+            raise UnsupportedError(f"npuemu does not emulate row-major output from `{call}` into L1; ask for NZ")
         raise Fault("bad-value", f"`{call}` into L1 has no row-major output on Atlas A2", "ask for NZ output")
     if not (p.m_size and p.n_size and p.nd_num):
         return
     matrices = (p.nd_num if row_major else 1, p.src_nd_stride * SIDE * C_ROW)
     copies = []
-    for first, n, width, target in _row_major(dst, p) if row_major else _column_groups(call, dst, p):
-        if not p.dst_stride and (p.m_size > 1 if row_major else p.n_size > width):
-            raise Fault("bad-value", "`dst_stride` is 0, so the output overlaps itself", "give the output's pitch")
-        if any(stride < target.length for _, stride in target.dims):
-            program.warn(
-                "overlap",
-                f"`{call}` writes some bytes twice, and a chip does not say which write is last",
-                "make dst_stride and dst_nd_stride at least as long as what they step over",
-            )
-        groups = (ceil_div(n, SIDE), p.src_stride * C_ROW)
-        source = Span(src, p.m_size * C_ROW, (matrices, groups), first // SIDE * groups[1])
-        words = Span(scales, n * 8, (), first * 8) if scales else p.deq_scalar if p.quant_pre in _ONE_SCALE else None
-        copies.append(Fixpipe(target, source, p.m_size, n, row_major, bool(p.relu_en), words, width, call))
+    for dst, skipped in parts:
+        for first, n, width, target in _row_major(dst, p) if row_major else _column_groups(call, dst, p):
+            _check_target(program, call, target, not p.dst_stride and (p.m_size > 1 if row_major else p.n_size > width))
+            groups = (ceil_div(n, SIDE), p.src_stride * C_ROW)
+            source = Span(src, p.m_size * C_ROW, (matrices, groups), first // SIDE * groups[1] + skipped * 4)
+            word = p.deq_scalar if p.quant_pre in _ONE_SCALE else None
+            words = Span(scales, n * 8, (), first * 8) if scales else word
+            copies.append(Fixpipe(target, source, p.m_size, n, row_major, bool(p.relu_en), words, width, call))
     if not p.unit_flag:
         for copy in copies:
             issue_copy(program, copy)
         return
-    fractals = Span(src, round_up(p.m_size, SIDE) * C_ROW, (matrices, (ceil_div(p.n_size, SIDE), p.src_stride * C_ROW)))
-    with UnitFlag(program, Pipe.FIX, fractals, p.unit_flag):
+    groups = (ceil_div(whole.n_size, SIDE), p.src_stride * C_ROW)
+    with UnitFlag(program, Pipe.FIX, Span(src, round_up(whole.m_size, SIDE) * C_ROW, (matrices, groups)), p.unit_flag):
         for copy in copies:
             issue_copy(program, copy)
+
+
+def _check_target(program: Program, call: str, target: Span, lacks_pitch: bool) -> None:
+    if lacks_pitch:
+        raise Fault("bad-value", "`dst_stride` is 0, so the output overlaps itself", "give the output's pitch")
+    if any(stride < target.length for _, stride in target.dims):
+        program.warn(
+            "overlap",
+            f"`{call}` writes some bytes twice, and a chip does not say which write is last",
+            "make dst_stride and dst_nd_stride at least as long as what they step over",
+        )
 
 
 def _row_major(dst: Tensor, p: FixpipeParamsV220) -> list[tuple[int, int, int, Span]]:
@@ -186,7 +211,7 @@ def _check_conversion(
             f"`{call}` cannot turn {src.dtype} into {dst.dtype} with quant_pre={mode.name}",
             f"quant_pre is never deduced: use {modes}" if modes else "no mode does; cast on a vector core",
         )
-    if mode is QuantModes.NoQuant and not dst.memory.is_global:
+    if mode is QuantModes.NoQuant and dst.memory.space is Space.L1:
         raise Fault("dtype", f"`{call}` into L1 has no form for {dst.dtype}", "convert to a type of 8 or 16 bits")
     if (mode in _PER_COLUMN) != (scales is not None):
         raise Fault(

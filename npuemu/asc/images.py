@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from npuemu.asc.arguments import member, operand, overloaded, require_types, typed
 from npuemu.asc.enums import AippInputFormat
+from npuemu.asc.features import require
 from npuemu.asc.image_params import (
     AippChannelPaddingParams,
     AippDataTypeConvParams,
@@ -51,6 +52,7 @@ def set_aipp_functions(*args: Any, **kwargs: Any) -> None:
 
     `src1` is the UV plane of a YUV420SP image.
     """
+    require(running.get(), "image_load", "AIPP instructions", "npuemu.ops.aipp does their work on the vector cores")
     running.get().state(_Registers).image = overloaded(_SET, (_one_plane, _two_planes), (), args, kwargs)
 
 
@@ -78,6 +80,7 @@ def _plane(tensor: GlobalTensor, role: str, alignment: int) -> Tensor:
 def load_image_to_local(dst: LocalTensor, load_data_params: LoadImageToLocalParams) -> None:
     """Load a crop of the image into L1, pixel after pixel, each filled out to its channels."""
     program, p = running.get(), typed(load_data_params, LoadImageToLocalParams, f"`load_data_params` of {_LOAD}")
+    require(program, "image_load", "AIPP instructions", "npuemu.ops.aipp does their work on the vector cores")
     if program.skips(_LOAD, CoreKind.CUBE):
         return
     image = program.state(_Registers).image

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from npuemu.asc import arguments
+from npuemu.asc.features import require
 from npuemu.asc.load_params import LoadData3DParamsV2, LoadData3DParamsV2Pro, LoadDataRepeatParam
 from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import materialised
-from npuemu.errors import Fault, UsageError
+from npuemu.asc.window_loads import note_left
+from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.cube import SIDE
 from npuemu.isa.dtypes import uint32
 from npuemu.isa.hardware import BLOCK, Space
@@ -40,6 +42,8 @@ def set_load_data_boundary(boundary: int) -> None:
     at = arguments.field(boundary, "`boundary`", uint32.high)
     if 0 < at < _LEAST_BOUNDARY or at % BLOCK:
         raise Fault("bad-value", f"the boundary is {at}", "use 0, or a multiple of 32 bytes from 1024 up")
+    if at:
+        require(running.get(), "load_boundary", "boundary for 3D loads", "split the load where it would wrap")
     running.get().state(_Registers).boundary = at
 
 
@@ -66,7 +70,7 @@ def load_3d(program: Program, dst: Tensor, src: Tensor, p: LoadData3DParamsV2) -
 def load_3d_packed(program: Program, dst: Tensor, src: Tensor, packed: LoadData3DParamsV2Pro) -> None:
     registers = program.state(_Registers)
     if packed.en_small_k:
-        raise Fault("bad-value", "`en_small_k` is set, and Atlas A2 has no such mode", "leave it false")
+        raise Fault("bad-value", "`en_small_k` is set, and this chip has no such mode", "leave it false")
     if not registers.feature_map:
         raise Fault(
             "bad-value",
@@ -113,7 +117,13 @@ def _load(program: Program, dst: Tensor, src: Tensor, p: LoadData3DParamsV2, reg
             f"`src` starts at byte {src.address} of L1, beyond the boundary at {registers.boundary}",
             "move the boundary, or turn it off with set_load_data_boundary(0)",
         )
-    program.issue(Img2col(dst, src, window, bool(p.en_transpose), registers.padding, registers.boundary))
+    if in_nz := "nz_l0a" in program.chip.features:
+        if repeat.repeat_time > 1 or not src.dtype.size:
+            raise UnsupportedError(
+                f"npuemu does not emulate a 3D load that repeats, or of int4, on {program.chip.name}"
+            )
+        note_left(program, dst, False)
+    program.issue(Img2col(dst, src, window, bool(p.en_transpose), registers.padding, registers.boundary, in_nz))
 
 
 def _check_window(window: Window, src: Tensor, room: int) -> None:

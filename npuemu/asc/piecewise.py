@@ -5,6 +5,7 @@ from typing import Any
 
 from npuemu.asc.arguments import same_type, typed, whole
 from npuemu.asc.atomics import issue_copy
+from npuemu.asc.loop_mode import refuse_in_loop_mode
 from npuemu.asc.params import Nz2NdParamsFull, SliceInfo
 from npuemu.asc.paths import runs_here
 from npuemu.asc.program import Program
@@ -23,6 +24,7 @@ def copy_to_nd(program: Program, dst: Tensor, src: Tensor, intri_params: Nz2NdPa
     p = intri_params
     if not runs_here(program, "data_copy", dst, src, {(Space.UB, Space.GM)}):
         return
+    refuse_in_loop_mode(program, dst, src, "from NZ to ND")
     size = _element_size(dst, src, "from NZ to ND", (2, 4))
     if p.d_value % SIDE:
         raise Fault("bad-value", f"`d_value` is {p.d_value}, which is not a multiple of 16", "round it up to 16")
@@ -43,6 +45,7 @@ def copy_slices(
     """A copy for each row. The first list slices `dst` and the second `src`, innermost dimension first."""
     if not runs_here(program, "data_copy", dst, src, {(Space.GM, Space.UB), (Space.UB, Space.GM)}):
         return
+    refuse_in_loop_mode(program, dst, src, "of slices")
     _element_size(dst, src, "of slices", (1, 2, 4))
     dimensions = whole(dim_value, "`dim_value`")
     if not (len(slice_list1) == len(slice_list2) == dimensions and 0 < dimensions <= _MAX_DIMENSIONS):

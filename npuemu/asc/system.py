@@ -26,8 +26,6 @@ __all__ = [
     "set_sys_workspace",
 ]
 
-ARCHITECTURE = 2201
-
 
 @dataclass(frozen=True)
 class Property:
@@ -43,7 +41,7 @@ ONE_BLK_SIZE = Property("ONE_BLK_SIZE", int16)
 TOTAL_L1_SIZE = Property("TOTAL_L1_SIZE", int32, Space.L1)
 TOTAL_L0C_SIZE = Property("TOTAL_L0C_SIZE", int32, Space.L0C)
 _L1_RESERVE = 128
-"""Bytes that the vendor's headers leave out of TOTAL_L1_SIZE."""
+"""Bytes that the vendor's headers leave out of TOTAL_L1_SIZE on Atlas A2."""
 
 
 class _Pointers(dict[str, GlobalAddress]):
@@ -61,14 +59,14 @@ def property(prop: Property) -> Runtime:
     """The runtime value of a key such as TOTAL_L1_SIZE, on the chip of this launch."""
     space = typed(prop, Property, "the argument of property").space
     size = running.get().core.memories[space].size if space else BLOCK
-    return PlainValue(size - _L1_RESERVE * (space is Space.L1), prop.dtype)
+    return PlainValue(size - _L1_RESERVE * (space is Space.L1 and running.get().chip.architecture == 2201), prop.dtype)
 
 
 def get_arch_version(core_version: int) -> None:
     """Overwrite a runtime uint32 with the architecture's number, as the C++ reference parameter does."""
     program, variable = running.get(), cast(object, core_version)
     if isinstance(variable, PlainValue) and variable.dtype is uint32:
-        variable.value = ARCHITECTURE
+        variable.value = program.chip.architecture
     else:
         program.warn(
             "result-lost",

@@ -1,6 +1,6 @@
 """The fit behind the shipped chip files, and its error on families of kernels that it has not seen.
 
-Run it with `python -m npuemu.calibration.model_fit`. It prints figures, and changes no file.
+Run it with `python -m npuemu.calibration.model_fit [a2|950|simt]`. It prints figures, and changes no file.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib import import_module
 from statistics import median
 from typing import NamedTuple
 
@@ -31,11 +32,25 @@ START = {
 }
 """The free figures, with the estimates from which every fit starts. Each bears on many measurements."""
 
+START_950 = {
+    "hbm_gbps": 1600.0,
+    "l2_gbps": 5200.0,
+    "gm_requests.vector": 64.0,
+    "gm_requests.cube": 78.0,
+    "misaligned_requests": 1.5,
+    "same_line_ns": 6.0,
+    "gm_read_ns": 112.0,
+    "miss_ns": 137.0,
+}
+"""The same for the Ascend 950, from its documented bandwidths and the figures of Atlas A2."""
+PARTS = ("a2", "950", "simt")
+"""Fits that share no figure and no case. The SIMT unit is fitted after the memory system that it uses."""
+
 _STEP = 0.15
 _HEADLINE_WEIGHT = {"exact": 2.0, "library": 2.0, "partial": 1.0}
 _PIPE_WEIGHT = _POINT_WEIGHT = 0.25
 _PIPES = ("aiv_mte2_us", "aic_mte2_us")
-"""The pipes whose times the free figures govern."""
+"""The pipes whose times the free figures govern. In a SIMT case it is the vector pipe."""
 _REPETITIONS = ("mm8192_lib_two_pass", "mm8192_lib_two_pass_const", "mm8192_explicit_fp32_out", "gm2ub_x4_whole")
 """Long cases that repeat another's regime. To save time they are predicted, but not fitted."""
 _OFFSETS = ("offset=64", "offset=256", "offset=512")
@@ -81,12 +96,25 @@ def fit_model(
     return Outcome(fitted, folds, left_out)
 
 
+def problem(part: str) -> tuple[list[Subject], Mapping[str, float]]:
+    """What one of `PARTS` is fitted to, and its free figures with their estimates."""
+    if part == "a2":
+        return [*load_cases(), *(point for point in load_points() if not point.doubt)], START
+    cases: list[Subject] = [case for case in load_cases("950") if _is_simt(case) == (part == "simt")]
+    return cases, import_module("npuemu.calibration.cases.simt_figures").START if part == "simt" else START_950
+
+
 def _repeats_another(subject: Subject) -> bool:
     return subject.id in _REPETITIONS if isinstance(subject, Case) else subject.arguments.endswith(_OFFSETS)
 
 
 def _names(case: Case) -> list[str]:
-    return [case.headline, *(name for name in _PIPES if name in case.measured)]
+    pipes = ("aiv_vec_us",) if _is_simt(case) else _PIPES
+    return [case.headline, *(name for name in pipes if name in case.measured)]
+
+
+def _is_simt(case: Case) -> bool:
+    return case.kernel.startswith("simt_")
 
 
 def _observations(subject: Subject) -> list[Observation]:
@@ -109,10 +137,10 @@ def _linear(sensitivity: Sensitivity, figures: dict[str, float]) -> Floats:
     return np.asarray(sensitivity.predicted * np.exp(sensitivity.slopes @ move))
 
 
-def _report(outcome: Outcome, cases: Sequence[Case]) -> None:
+def _report(outcome: Outcome, cases: Sequence[Case], start: Mapping[str, float]) -> None:
     for key, value in outcome.figures.items():
         ends = [fold[key] for fold in outcome.folds.values()]
-        print(f"{key} = {value:g}  # from {START[key]:g}; {min(ends):g} to {max(ends):g} in the folds")
+        print(f"{key} = {value:g}  # from {start[key]:g}; {min(ends):g} to {max(ends):g} in the folds")
     for family in outcome.folds:
         errors = {case.id: outcome.left_out[case.id] for case in cases if case.family == family}
         print(f"\n{family}, left out: median error {median(map(abs, errors.values())):.1%}")
@@ -127,11 +155,14 @@ def _report(outcome: Outcome, cases: Sequence[Case]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m npuemu.calibration.model_fit", description=__doc__)
     parser.add_argument("--full", action="store_true", help="run the cases that were left out at full length")
-    effort: Effort = "full" if parser.parse_args().full else "short"
-    subjects: list[Subject] = [*load_cases(), *(point for point in load_points() if not point.doubt)]
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        outcome = fit_model(subjects, START, effort, pool.map, partial(print, file=sys.stderr, flush=True))
-    _report(outcome, load_cases())
+    parser.add_argument("part", nargs="?", choices=PARTS, default="a2", help="which figures to fit")
+    parser.add_argument("--workers", type=int, help="processes to use; by default one for each core")
+    args = parser.parse_args()
+    subjects, start = problem(args.part)
+    with ProcessPoolExecutor(args.workers, multiprocessing.get_context("spawn")) as pool:
+        tell = partial(print, file=sys.stderr, flush=True)
+        outcome = fit_model(subjects, start, "full" if args.full else "short", pool.map, tell)
+    _report(outcome, [subject for subject in subjects if isinstance(subject, Case)], start)
 
 
 if __name__ == "__main__":

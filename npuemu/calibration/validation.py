@@ -10,7 +10,7 @@ from itertools import permutations
 from statistics import median
 from typing import Any
 
-from npuemu.calibration.cases import Case, Effort, Prediction, load_cases, predict
+from npuemu.calibration.cases import ARCHITECTURES, Case, Effort, Prediction, load_cases, predict
 from npuemu.chips import Chip, load_chip, with_figures
 from npuemu.errors import UsageError
 
@@ -66,9 +66,17 @@ class Statistics:
     """Those whose faster case, which comes first, is not predicted to be faster."""
 
 
-def select(ids: Collection[str] = (), families: Collection[str] = ()) -> list[Case]:
-    """The named cases and those of the named families, in any letter case; with no names, all."""
-    cases = load_cases()
+def select(
+    ids: Collection[str] = (), families: Collection[str] = (), architecture: str | None = None, chip: Chip | None = None
+) -> list[Case]:
+    """The named cases and those of the named families, in any letter case; with no names, all.
+
+    Only the cases of `architecture` count, and only those that were measured on the architecture of `chip`.
+    """
+    cases = [case for name in ARCHITECTURES if architecture in (None, name) for case in load_cases(name)]
+    cases = [case for case in cases if chip is None or load_chip(case.chip).architecture == chip.architecture]
+    if chip and not cases:
+        raise UsageError(f"{chip.name} is of another architecture than {architecture}, so it cannot run those cases")
     chosen = set() if ids or families else {case.id for case in cases}
     for what, field, names in (("case", "id", ids), ("family", "family", families)):
         for name in names:
@@ -122,16 +130,23 @@ def score(results: Sequence[Result]) -> Statistics:
     )
 
 
+def by_architecture(results: Sequence[Result]) -> dict[str, list[Result]]:
+    parts = {name: [result for result in results if result.case.architecture == name] for name in ARCHITECTURES}
+    return {name: part for name, part in parts.items() if part}
+
+
 def document(results: Sequence[Result], effort: Effort) -> dict[str, Any]:
     """Every figure of every result, and the statistics, for JSON."""
     described = ("id", "family", "group", "description", "assumed", "fidelity", "source", "headline", "measured")
     entries = [
         {name: getattr(result.case, name) for name in described}
         | {"chip": result.chip, "predicted": result.prediction.figures, "errors": result.errors}
-        | {"scaling": result.prediction.scaling}
+        | {"scaling": result.prediction.scaling, "architecture": result.case.architecture}
         for result in results
     ]
-    return {"format": FORMAT, "effort": effort, "statistics": asdict(score(results)), "cases": entries}
+    parts = {name: asdict(score(part)) for name, part in by_architecture(results).items()}
+    overall = asdict(score(results))
+    return {"format": FORMAT, "effort": effort, "statistics": overall, "architectures": parts, "cases": entries}
 
 
 def _result(case: Case, chip: Chip, effort: Effort) -> Result:

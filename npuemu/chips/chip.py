@@ -17,7 +17,9 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     name: str
     architecture: int = 2201
     """The vendor's `__NPU_ARCH__`: 2201 for Atlas A2 and A3, 3510 for the Ascend 950."""
-    features: frozenset[str] = frozenset({"image_load", "sparse_mmad"})
+    features: frozenset[str] = frozenset(
+        {"image_load", "l0_fill", "l0a_transpose", "load_boundary", "scratch_in_ub", "sparse_mmad"}
+    )
     """The instructions and modes that only some architectures have."""
     clock_mhz: Rate
     cube_cores: Count

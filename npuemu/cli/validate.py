@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from npuemu.calibration.validation import Result, Statistics
     from npuemu.report.terminal import Terminal
 
-PICTURE, DOCUMENT = "accuracy.png", "accuracy.json"
+PICTURES, DOCUMENT = {"a2": "accuracy.png", "950": "accuracy_950.png"}, "accuracy.json"
 _FIGURES = {"task_duration_us": "task", "span_us": "span", "aic_time_max_us": "slowest core"}
 
 
@@ -23,19 +23,20 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser("validate", help=about, description=f"{about.capitalize()}. It takes some minutes.")
     add = parser.add_argument
     add("--quick", action="store_true", help="scale the long cases up from short runs, and finish in seconds")
+    add("--arch", type=str.lower, choices=PICTURES, help="run the cases of Atlas A2 alone, or of the Ascend 950")
     add("--case", action="append", default=[], metavar="NAME", help="run this case; may be repeated")
     add("--family", action="append", default=[], metavar="NAME", help="run this family of cases; may be repeated")
-    add("--chip", metavar="NAME|FILE", help="run every case on this chip, not on the one that it was measured on")
+    add("--chip", metavar="NAME|FILE", help="run its architecture's cases on this chip, not on their own")
     change = "change one figure of the chips, such as hbm_gbps=1600; may be repeated"
     add("--set", dest="figures", action="append", default=[], type=figure_setting, metavar="KEY=VALUE", help=change)
-    add("--out", type=path, metavar="DIR", help=f"write {PICTURE} and {DOCUMENT} here")
+    add("--out", type=path, metavar="DIR", help=f"write {DOCUMENT} and a picture for each architecture here")
     add("--json", type=path, metavar="FILE", help="write each case's figures and source, and the statistics")
     parser.set_defaults(execute=execute)
 
 
 def execute(args: argparse.Namespace) -> Status:
-    from npuemu.calibration.cases import Effort
-    from npuemu.calibration.validation import document, run_cases, score, select
+    from npuemu.calibration.cases import ARCHITECTURES, Effort
+    from npuemu.calibration.validation import by_architecture, document, run_cases, score, select
     from npuemu.chips import load_chip
     from npuemu.cli.outputs import check_outputs
     from npuemu.files import atomic_write
@@ -43,10 +44,12 @@ def execute(args: argparse.Namespace) -> Status:
     from npuemu.report.terminal import Terminal
     from npuemu.report.wording import counted
 
-    cases, chip = select(args.case, args.family), None if args.chip is None else load_chip(args.chip)
+    chip = None if args.chip is None else load_chip(args.chip)
+    cases = select(args.case, args.family, args.arch, chip)
     documents = [file for file in dict.fromkeys((args.json, args.out and args.out / DOCUMENT)) if file]
-    outputs = {"--json": args.json, "--out": args.out and args.out / PICTURE}
-    check_outputs(outputs, None, [Path(args.chip)] if chip else [])
+    for name in {case.architecture for case in cases}:
+        outputs = {"--json": args.json, "--out": args.out and args.out / PICTURES[name]}
+        check_outputs(outputs, None, [Path(args.chip)] if chip else [])
 
     effort: Effort = "short" if args.quick else "full"
     results: list[Result] = []
@@ -54,19 +57,22 @@ def execute(args: argparse.Namespace) -> Status:
         results.append(result)
         print(f"[{len(results)}/{len(cases)}] {result.case.id} {result.error:+.1%}", file=sys.stderr, flush=True)
     results.sort(key=lambda result: cases.index(result.case))
-    statistics = score(results)
 
     for file in documents:
         with atomic_write(file) as stream:
             stream.write(json.dumps(document(results, effort), indent=2).encode() + b"\n")
-    if args.out:
-        points = [Point(r.case.id, r.case.family, r.measured, r.predicted) for r in results]
-        title = f"npuemu against silicon, {counted(len(results), 'case')}: {_overall(statistics)}"
-        save_accuracy(points, args.out / PICTURE, title + " (quick run)" * args.quick)
-    terminal = Terminal()
-    _print_cases(terminal, results)
-    terminal.print(f"\n{counted(len(results), 'case')}: {_overall(statistics)}")
-    _print_details(terminal, statistics)
+    terminal, parts = Terminal(), by_architecture(results)
+    for name, part in parts.items():
+        statistics, label = score(part), f"{ARCHITECTURES[name]}, {counted(len(part), 'case')}"
+        if args.out:
+            points = [Point(r.case.id, r.case.family, r.measured, r.predicted) for r in part]
+            title = f"npuemu against silicon, {label}: {_overall(statistics)}"
+            save_accuracy(points, args.out / PICTURES[name], title + " (quick run)" * args.quick)
+        if name != next(iter(parts)):
+            terminal.print("")
+        _print_cases(terminal, part)
+        terminal.print(f"\n{label}: {_overall(statistics)}")
+        _print_details(terminal, statistics)
     return Status.OK
 
 

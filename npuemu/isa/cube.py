@@ -34,7 +34,7 @@ class Hf32(Enum):
 
 
 class Mmad(Instruction):
-    """C = A B, with A in Zz (a plain vector if m is 1), B in Zn and C in Nz.
+    """C = A B, with A in Zz or, if `a_in_nz`, in Nz (a plain vector if m is 1), B in Zn and C in Nz.
 
     The product is added to the row `bias` if there is one, or else to C if `accumulate`. The padding along
     K is ignored. Rows and columns of padding are computed like any others, but are no part of `reads`, since
@@ -56,7 +56,9 @@ class Mmad(Instruction):
         accumulate: bool,
         bias: Tensor | None = None,
         hf32: Hf32 | None = None,
+        a_in_nz: bool = False,
     ) -> None:
+        self.a_in_nz = a_in_nz
         self.dtype = a.dtype
         self.hf32 = hf32 if a.dtype is float32 else None
         self.m, self.n, self.k = m, n, k
@@ -74,8 +76,9 @@ class Mmad(Instruction):
         self.b = Span(b, self.k1 * self.n1 * FRACTAL)
         self.c = Span(c, self.n1 * self.m1 * SIDE * C_ROW)
         self.bias = None if bias is None else Span(bias, n * 4)
+        steps = (FRACTAL, self.m1 * FRACTAL) if a_in_nz else (a_fractals * FRACTAL, FRACTAL)
         self.reads = (
-            *((self.a,) if self.is_vector else _used(self.a, m, a_bytes, a_fractals * FRACTAL, FRACTAL)),
+            *((self.a,) if self.is_vector else _used(self.a, m, a_bytes, *steps)),
             *_used(self.b, n, b_bytes, FRACTAL, self.n1 * FRACTAL),
             *((self.c,) if self.accumulate else ()),
             *((self.bias,) if self.bias else ()),
@@ -92,6 +95,8 @@ class Mmad(Instruction):
         a = self._numbers(self.a)
         if self.is_vector:
             a = np.vstack([a[: self.k], np.zeros((SIDE - 1, self.k))])
+        elif self.a_in_nz:
+            a = a.reshape(-1, self.m1 * SIDE, self.k0).transpose(1, 0, 2).reshape(self.m1 * SIDE, -1)[:, : self.k]
         else:
             a = a.reshape(self.m1, -1, SIDE, self.k0).transpose(0, 2, 1, 3).reshape(self.m1 * SIDE, -1)[:, : self.k]
         total = a @ self._right()  # a product for each column group, which is the Nz layout

@@ -107,14 +107,24 @@ def _plan(window: Window, row_unit: int) -> _Plan:
 
 
 class Img2col(Transfer):
-    """A window into L0A as Zz, transposed if asked; or into L0B as Zn, with its rows as K.
+    """A window into L0A as Zz or, if `a_in_nz`, as Nz, transposed if asked; or into L0B as Zn, its rows as K.
 
     Pixels outside the map have the bit pattern `padding`. Columns that only fill a fractal are zero, and such
     rows are poison. Addresses from a non-zero `boundary` on wrap round to the start of L1. In each channel
     group, `reads` runs from the first pixel that is read to the last.
     """
 
-    def __init__(self, dst: Tensor, src: Tensor, window: Window, transpose: bool, padding: int, boundary: int) -> None:
+    def __init__(
+        self,
+        dst: Tensor,
+        src: Tensor,
+        window: Window,
+        transpose: bool,
+        padding: int,
+        boundary: int,
+        a_in_nz: bool = False,
+    ) -> None:
+        self.a_in_nz = a_in_nz
         self.bits, self.c0 = src.dtype.bitwidth, window.c0
         self.to_right = dst.memory.space is Space.L0B
         self.turned = transpose or self.to_right
@@ -156,6 +166,8 @@ class Img2col(Transfer):
             fractals = matrix.reshape(rows // c0, c0, -1, SIDE).transpose(2, 0, 3, 1)
         else:
             fractals = matrix.reshape(-1, SIDE, columns // c0, c0).transpose(0, 2, 1, 3)
+        if self.a_in_nz and not self.to_right:
+            fractals = fractals.swapaxes(0, 1)
         fractals = np.ascontiguousarray(fractals)
         self.target.write(nibbles.packed(fractals) if self.bits == 4 else fractals.view(BYTE))
 

@@ -27,6 +27,8 @@ PATHS = {
     (Space.L0C, Space.UB): Pipe.FIX,
 }
 """The pipe that serves each pair of source and target, on the chips that have that path."""
+PATH_NAMES = {(source, target): f"{source.name}_to_{target.name}".lower() for source, target in PATHS}
+"""Each path's entry in a chip's `bytes_per_cycle`. A chip without the entry lacks the path."""
 
 _WHOLE_BLOCK = np.dtype((np.void, BLOCK))
 _ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum}
@@ -95,14 +97,27 @@ class PaddedLoad(Transfer):
 
     A burst becomes `left` bytes of padding, its data, `right` bytes of padding, and filler. Without padding
     the filler repeats the first element; otherwise all is the low bytes of `value`, or poison without one.
+    `loops` are outer dimensions of the target, which `source` must have too.
     """
 
     def __init__(
-        self, dst: Tensor, source: Span, bursts: int, gap: int, left: int, right: int, value: bytes | None
+        self,
+        dst: Tensor,
+        source: Span,
+        bursts: int,
+        gap: int,
+        left: int,
+        right: int,
+        value: bytes | None,
+        loops: Dims = (),
     ) -> None:
+        own = bursts
+        for count, _ in loops:
+            bursts *= count
         self.burst = source.nbytes // bursts
         self.padded = round_up(left + self.burst + right, BLOCK)
-        super().__init__("data_copy_pad", Span(dst, self.padded, ((bursts, self.padded + gap),)), source)
+        rows = (*loops, (own, self.padded + gap))
+        super().__init__("data_copy_pad", Span(dst, self.padded, rows), source)
         self.rows = 0 if self.padded == self.burst else bursts
         self.size = dst.dtype.size
         self.left = left
@@ -110,7 +125,6 @@ class PaddedLoad(Transfer):
         self.value = value
         if not self.is_padded or value is None:
             parts = (0, left), (left + self.burst, self.padded - left - self.burst)
-            rows = ((bursts, self.padded + gap),)
             self.filler = tuple(Span(dst, length, rows, offset) for offset, length in parts if length)
 
     def arrange(self, data: Array) -> Array:
@@ -176,6 +190,20 @@ class FractalLoad(Transfer):
             side = BLOCK // self.size
             turned = elements.reshape(-1, side, side).transpose(0, 2, 1)
         return np.ascontiguousarray(turned).view(BYTE)
+
+
+class TurnedWindow(Transfer):
+    """A matrix in Nz of `groups` column groups, transposed and again in Nz."""
+
+    def __init__(self, target: Span, source: Span, groups: int) -> None:
+        super().__init__("load_data", target, source)
+        self.groups = groups
+
+    def arrange(self, data: Array) -> Array:
+        size = self.source.tensor.dtype.size
+        width = BLOCK // size
+        squares = np.ascontiguousarray(data).view(f"u{size}").reshape(self.groups, -1, width, width)
+        return np.ascontiguousarray(squares.transpose(1, 0, 3, 2)).view(BYTE)
 
 
 def square_bytes(element_size: int) -> int:

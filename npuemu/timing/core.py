@@ -8,9 +8,9 @@ from npuemu.isa.cube import Mmad
 from npuemu.isa.hardware import REPEAT, Pipe, Space
 from npuemu.isa.img2col import Img2col
 from npuemu.isa.instruction import Instruction
-from npuemu.isa.transfer import PATHS, Fill, Transfer
+from npuemu.isa.transfer import PATH_NAMES, Fill, Transfer
 from npuemu.isa.vector import Vector
-from npuemu.timing.banks import cycles_a_repeat
+from npuemu.timing.banks import Banks, cycles_a_repeat
 
 
 class CoreCosts:
@@ -19,6 +19,7 @@ class CoreCosts:
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
         self._rates = path_rates(chip)
+        self._banks = Banks.of(chip)
         self._rules: dict[type, Callable[[Any], tuple[float, float]]] = {
             Vector: self._vector,
             Mmad: self._mmad,
@@ -43,7 +44,7 @@ class CoreCosts:
         if streams := instruction.streams():
             lanes, target, sources = streams
             operations = lanes.elements
-            per_repeat = max(per_repeat, cycles_a_repeat(lanes, target, sources, chip.bank_clash_cycles))
+            per_repeat = max(per_repeat, cycles_a_repeat(lanes, target, sources, self._banks))
             if lanes.tail and len(sources) > 1:
                 latency += chip.vector_tail_cycles
         occupancy = max(instruction.repeats * per_repeat, chip.vector_min_cycles)
@@ -72,5 +73,4 @@ class CoreCosts:
 
 def path_rates(chip: Chip) -> dict[tuple[Space, Space], float]:
     """Bytes a cycle on each path that the chip has, for one core."""
-    keys = {path: "_to_".join(space.name.lower() for space in path) for path in PATHS}
-    return {path: chip.bytes_per_cycle[key] for path, key in keys.items() if key in chip.bytes_per_cycle}
+    return {path: chip.bytes_per_cycle[name] for path, name in PATH_NAMES.items() if name in chip.bytes_per_cycle}

@@ -53,7 +53,7 @@ def test_only_pairs_of_one_group_that_are_over_a_tenth_apart_are_ranked():
 
 
 def test_cases_and_families_are_selected_together():
-    assert len(select()) == 34
+    assert len(select(architecture="a2")) == 34
     chosen = select(["BANK_IN_PLACE", "mm8192_gelu_fused"], ["Cube_Vector"])
     assert [case.id for case in chosen] == ["bank_in_place", "mm8192_gelu_fused", "quant_gmm_1vec_1slot"]
 
@@ -113,7 +113,9 @@ def test_a_wrong_command_is_refused_before_any_case_runs(options, cause, tmp_pat
 
 def test_the_quick_subset_is_within_eight_percent_of_silicon_by_median():
     """The subset is the first and the last case of each family."""
-    families = [select(families=[family]) for family in dict.fromkeys(case.family for case in select())]
+    families = [
+        select(families=[family]) for family in dict.fromkeys(case.family for case in select(architecture="a2"))
+    ]
     statistics = score(list(run_cases([own[i] for own in families for i in (0, -1)], "short", workers=1)))
     assert statistics.cases == 12
     assert statistics.median_error <= 0.08

@@ -119,5 +119,5 @@ def test_wrong_loads_are_faults(call, dst, src, params, code):
     ],
 )
 def test_the_loads_of_other_chips_are_refused(call, params):
-    with pytest.raises(npuemu.UnsupportedError, match=f"Atlas A2 has no .* {type(params).__name__}"):
+    with pytest.raises(npuemu.UnsupportedError, match=f"(Atlas A2|Ascend910B1) has no .* {type(params).__name__}"):
         Bench().run(lambda at: call(at("L0B", F16), at("L1", F16), params))

@@ -15,6 +15,16 @@ DTYPES = ["float16", "bfloat16", "float32", "int8"]
 @settings(max_examples=120)
 @given(st.integers(0, 2**32))
 def test_any_shape_type_transposition_format_and_tiling(seed):
+    any_product(seed, "Ascend910B1")
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32))
+def test_the_same_on_the_ascend_950(seed):
+    any_product(seed, "Ascend950")
+
+
+def any_product(seed, chip):
     random = np.random.default_rng(seed)
 
     def pick(*choices):
@@ -54,7 +64,7 @@ def test_any_shape_type_transposition_format_and_tiling(seed):
         {"is_trans": turned, "format": asc.CubeFormat(nz)} for turned, nz in zip((turn_a, turn_b), is_nz, strict=True)
     )
     tiling = tiling_for(m, n, k, base, is_bias=int(has_bias), **fields)
-    launch(script, tiling, arrays, cube_only=pick(False, True), a=a, b=b)
+    launch(script, tiling, arrays, cube_only=pick(False, True), device={"chip": chip}, a=a, b=b)
     np.testing.assert_array_equal(arrays["c"], expected)
 
 

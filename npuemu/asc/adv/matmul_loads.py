@@ -12,6 +12,7 @@ from npuemu.asc.copies import data_copy
 from npuemu.asc.cube_loads import load_data, load_data_with_sparse, load_data_with_transpose
 from npuemu.asc.enums import TPosition
 from npuemu.asc.flags import send_barrier
+from npuemu.asc.load_params import LoadData2DParamsV2
 from npuemu.asc.params import DataCopyParams, LoadData2DParams, LoadData2dTransposeParams, Nd2NzParams
 from npuemu.asc.program import running
 from npuemu.asc.tensors import LocalTensor
@@ -90,6 +91,9 @@ class _Axis(NamedTuple):
 
 def load_block(dst: LocalTensor, src: LocalTensor, feed: Feed, chunk: Block, block: Block) -> None:
     """Lay `block` of the `chunk` at `src` out as Zz in L0A, or as Zn in L0B."""
+    if "load_window" in running.get().chip.features:
+        _load_window(dst, src, feed, chunk, block)
+        return
     unit, k_unit = feed.units
     k0, is_a = BLOCK // feed.size, dst.memory.space is Space.L0A
     count, k_count = ceil_div(block.length, unit), ceil_div(block.k_length, k_unit)
@@ -121,6 +125,31 @@ def load_block(dst: LocalTensor, src: LocalTensor, feed: Feed, chunk: Block, blo
             else:
                 between = (target if wide > deep else k_target) - 1
                 load_data_with_transpose(to, src, LoadData2dTransposeParams(index, repeats, inner.source, gap, between))
+        if spills:
+            send_barrier(running.get(), Pipe.MTE1)
+
+
+def _load_window(dst: LocalTensor, src: LocalTensor, feed: Feed, chunk: Block, block: Block) -> None:
+    """On the Ascend 950 both operands lie in L0 as Nz of [outer axis, K], and one load can move a whole block."""
+    k0, n1 = BLOCK // feed.size, ceil_div(block.length, SIDE)
+    start, k_start = block.start - chunk.start, block.k_start - chunk.k_start
+    if not feed.turned:
+        k1, height = ceil_div(block.k_length, k0), ceil_div(chunk.length, SIDE)
+        load_data(dst, src, LoadData2DParamsV2(start // SIDE, k_start // k0, n1, k1, height, n1))
+        return
+    unit, k_unit = feed.units
+    squares, across, deep = ceil_div(block.k_length, k_unit), round_up(block.length, unit) // k0, k_unit // SIDE
+    spills = feed.size == 1 and n1 % 2  # onto the next row of squares, which must come after it
+    at_once = 1 if spills or feed.size == 4 else squares
+    for i in range(0, squares, at_once):
+        row = k_start // k_unit + i
+        if feed.size == 4:
+            first, height = (0, row * round_up(chunk.length, unit) // k0 + start // k0), 1
+        else:
+            first, height = (row * deep, start // k0), ceil_div(chunk.k_length, k_unit) * deep
+        load_data(
+            dst[i * n1 * SIDE * k_unit :], src, LoadData2DParamsV2(*first, at_once * deep, across, height, n1, True)
+        )
         if spills:
             send_barrier(running.get(), Pipe.MTE1)
 

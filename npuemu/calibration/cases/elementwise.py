@@ -8,7 +8,7 @@ from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import ceil_div
 
 AREA = 32768
-"""Bytes of UB for each of x, y and z. The second set of buffers follows the first."""
+"""Bytes of UB for each of x, y and z, unless a case has a `pitch` of its own. A second set follows the first."""
 
 
 @asc.jit(auto_sync=False)
@@ -22,6 +22,7 @@ def add(
     buffers: asc.ConstExpr[int],
     bypass: asc.ConstExpr[bool],
     on_scalar: asc.ConstExpr[bool],
+    pitch: asc.ConstExpr[int] = AREA,
 ) -> None:
     event, core = asc.HardEvent, asc.get_block_idx()
     share, longer = rows // asc.get_block_num(), rows % asc.get_block_num()
@@ -36,10 +37,10 @@ def add(
         asc.set_flag(event.MTE3_V, i)
     for start in range(0, length, tile):
         slot = start // tile % buffers if buffers > 1 else 0
-        count, base = tile if start + tile <= length else length - start, slot * (3 * AREA)
+        count, base = tile if start + tile <= length else length - start, slot * (3 * pitch)
         x_ub = asc.LocalTensor(asc.float16, asc.TPosition.VECIN, base, tile)
-        y_ub = asc.LocalTensor(asc.float16, asc.TPosition.VECIN, base + AREA, tile)
-        z_ub = asc.LocalTensor(asc.float16, asc.TPosition.VECOUT, base + 2 * AREA, tile)
+        y_ub = asc.LocalTensor(asc.float16, asc.TPosition.VECIN, base + pitch, tile)
+        z_ub = asc.LocalTensor(asc.float16, asc.TPosition.VECOUT, base + 2 * pitch, tile)
         asc.wait_flag(event.V_MTE2, slot)
         asc.data_copy(x_ub, x_gm[start:], count)
         asc.data_copy(y_ub, y_gm[start:], count)
@@ -73,10 +74,11 @@ def plan(
     buffers: int = 1,
     bypass: bool = False,
     on_scalar: bool = False,
+    pitch: int = AREA,
 ) -> Plan:
     def launch(rows: int, columns: int = columns) -> Launch:
         x, y, z = (np.empty((rows, columns), np.float16) for _ in range(3))
-        return add[cores](x, y, z, rows, columns, tile, buffers, bypass, on_scalar)
+        return add[cores](x, y, z, rows, columns, tile, buffers, bypass, on_scalar, pitch)
 
     (low, high), tiles = (8, 16) if effort == "full" else (1, 2), rows * columns // tile
     if on_scalar and tiles > high:

@@ -1,13 +1,12 @@
 """What npuemu predicts for a measured case."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import get_args
 
 import numpy as np
 
-from npuemu.calibration.cases import bank_conflict, copies, elementwise, explicit_matmul, grouped_matmul, library_matmul
 from npuemu.calibration.cases.case import Case
 from npuemu.calibration.cases.plans import Effort, Plan
 from npuemu.chips import Chip, load_chip
@@ -16,15 +15,6 @@ from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
 from npuemu.isa.hardware import CoreKind, Pipe, ceil_div
 from npuemu.isa.instruction import Kind
-
-_PLANNERS: dict[str, Callable[..., Plan]] = {
-    "elementwise": elementwise.plan,
-    "copies": copies.plan,
-    "bank_conflict": bank_conflict.plan,
-    "explicit_matmul": explicit_matmul.plan,
-    "library_matmul": library_matmul.plan,
-    "grouped_matmul": grouped_matmul.plan,
-}
 
 
 @dataclass(frozen=True)
@@ -41,9 +31,11 @@ def predict(case: Case, chip: Chip | None = None, effort: Effort = "full") -> Pr
     """Run a case from a cold L2, on its own chip unless another is given. "short" takes under a second or two."""
     plan = plan_of(case, effort)
     totals: defaultdict[str, float] = defaultdict(float)
-    instructions = 0
+    instructions, chip = 0, chip or load_chip(case.chip)
+    if case.ub_bytes:
+        chip = load_chip(chip, ub_bytes=case.ub_bytes)
     for term in plan.terms:
-        with device_for(chip or load_chip(case.chip), plan.l2_share):
+        with device_for(chip, plan.l2_share):
             launch = term.launch()
         instructions += launch.instructions
         for name, value in profile(launch).items():
@@ -54,7 +46,8 @@ def predict(case: Case, chip: Chip | None = None, effort: Effort = "full") -> Pr
 def plan_of(case: Case, effort: Effort) -> Plan:
     if effort not in get_args(Effort):
         raise UsageError(f"effort must be 'full' or 'short', not {effort!r}")
-    return _PLANNERS[case.kernel](effort, **case.params)
+    plan: Plan = import_module(f"{__package__}.{case.kernel}").plan(effort, **case.params)
+    return plan
 
 
 def device_for(chip: Chip, l2_share: float = 1.0) -> Device:
