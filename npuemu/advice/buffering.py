@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npuemu.advice.evidence import ESTIMATED, MOST_PLACES, Evidence, listed, size
+from npuemu.advice.evidence import MOST_PLACES, Evidence, listed, size
 from npuemu.advice.matching import is_explicit, matched_groups
 from npuemu.advice.record import Advice
 from npuemu.advice.trials import Change, Trials
@@ -28,30 +28,33 @@ class _Turns(NamedTuple):
     site: int
     rows: Array
     cycles: float
-    """For which it holds the critical path's pipe idle."""
+    """For which that pipe moves nothing on the critical path: it is idle, or its next load is still on its way."""
     buffers: list[Buffer]
     """Those of its queue; none if the flags are the kernel's own."""
 
 
 def single_buffers(evidence: Evidence, trials: Trials, removable: set[tuple[str, int]]) -> Iterator[Advice]:
     """`removable` has the lines that are already advised away."""
-    if not evidence.is_worthwhile(evidence.room()):
+    room = evidence.room(Pipe.MTE2, Pipe.MTE3)  # their busy time has latency in it, which a second buffer hides
+    if not evidence.is_worth_measuring(room):
         return
     trace = evidence.trace
     turns = [turn for turn in _turns(evidence) if trace.sites[turn.site][:2] not in removable]
-    if not evidence.is_worthwhile(sum(turn.cycles for turn in turns)):
+    gain = min(sum(turn.cycles for turn in turns), room)
+    if not evidence.is_worth_measuring(gain):
         return
     singles = _singles(evidence) if any(turn.buffers for turn in turns) else []
     names = listed([f"`{buffer.name}`" for buffer in singles] or [""])
     cause = "these waits make copies and compute take turns"
     if singles:
         cause = f"with one buffer {'each ' * bool(singles[1:])}in {names}, copies and compute take turns"
-    gain = min(sum(turn.cycles for turn in turns), evidence.room())
-    message = f"{cause}: overlapping them could save up to {evidence.share(gain)} of the launch"
+    message = f"{cause}: overlapping them could save about {evidence.share(gain)} of the launch"
     if all(turn.buffers for turn in turns) and (saving := _without_waits(evidence, trials, singles)) is not None:
-        if saving < ESTIMATED / 2 * evidence.cycles:
+        if not evidence.is_worth_measuring(saving):
             return
         message = f"{cause}: if they never waited for a buffer, the launch would be {evidence.saved(saving)} shorter"
+    elif not evidence.is_worthwhile(gain):
+        return
     locations = tuple(evidence.location(turn.site, _remark(evidence, turn)) for turn in turns[:MOST_PLACES])
     yield Advice("single-buffer", message, _fix(evidence, singles), locations)
 
@@ -70,6 +73,7 @@ def _turns(evidence: Evidence) -> list[_Turns]:
     is_turn = goes_back & (evidence.critical[filled] > 0)
     is_turn &= np.where(links.kind[rows] == Kind.BARRIER, links.is_scalar[rows], links.pipe[rows] == links.pipe[fills])
     idle = np.maximum(links.start[fills] - links.end[filled], 0.0)
+    idle += (links.pipe[fills] == Pipe.MTE2) * evidence.chip.cycles(evidence.chip.gm_read_ns)
 
     turns = []
     for site in np.unique(links.site[rows[goes_back]]).tolist():

@@ -52,6 +52,10 @@ class Evidence:
     def is_worthwhile(self, gain: float) -> bool:
         return gain >= ESTIMATED * self.cycles
 
+    def is_worth_measuring(self, gain: float) -> bool:
+        """Half as much is enough if a trial confirms it."""
+        return self.is_worthwhile(2 * gain)
+
     def share(self, cycles: float) -> str:
         return f"{cycles / self.cycles:.0%}"
 

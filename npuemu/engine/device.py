@@ -39,7 +39,8 @@ class Overrides:
     max_steps: int | None = None
     on_progress: Callable[[Callable[[], Progress]], None] | None = None
     trace: Literal["full", "totals"] | None = None
-    advise: bool | None = None
+    advise: bool | Callable[[], bool] | None = None
+    """A function is asked before each launch."""
 
 
 class Device:
@@ -80,7 +81,8 @@ class Device:
         self.l2 = forced.l2 or l2
         self.max_steps = forced.max_steps or max_steps
         self.trace = forced.trace or trace
-        self.advise = bool(forced.advise or advise)
+        self.advise = bool(forced.advise is True or advise)
+        self._may_advise = forced.advise if callable(forced.advise) else None
         self.launches: list[Launch] = []
         self.cycles = 0
         """Of all its launches so far."""
@@ -131,7 +133,7 @@ class Device:
 
     def _rehearsal(self, kernel: Kernel, arguments: Mapping[str, GlobalMemory]) -> Rehearsal | str:
         """A way to simulate the coming launch again; or the reason why there is none, empty if none is wanted."""
-        if not self.advise or self.trace == "totals":
+        if not (self.advise or (self._may_advise and self._may_advise())) or self.trace == "totals":
             return ""
         if not self.timing_only:
             if _footprint(kernel) > MAX_COPIED:

@@ -65,6 +65,12 @@ class Launch:
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
 
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        """Jupyter shows a launch as its timeline, with its bound, findings and advice."""
+        from npuemu.report.notebook import display_bundle
+
+        return display_bundle(self)
+
     def __repr__(self) -> str:
         return (
             f"<Launch {self.kernel}[{self.block_dim}] on {self.chip.name}: "

@@ -134,10 +134,10 @@ class _Walk:
             return self._ends, earlier
         wait = self._before[work]
         while wait > earlier:  # under the unit flag, work cannot end before the work that it trails
-            if self._is_unit_flag[wait] and (cause := self._cause[wait]) >= 0:
-                if abs(self._end[cause] + self._flag_cycles - self._now) < SLACK:
-                    self._through(self._end[cause], Cause.FLAG, wait)
-                    return self._ends, cause
+            cause = self._cause[wait] if self._is_unit_flag[wait] else -1
+            if cause >= 0 and abs(self._end[cause] + self._flag_cycles - self._now) < SLACK:
+                self._through(self._end[cause], Cause.FLAG, wait)
+                return self._ends, cause
             wait = self._before[wait]
         return self._frees_pipe(work)
 
