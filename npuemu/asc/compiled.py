@@ -28,7 +28,9 @@ class _SiteAt(dict[int, int]):
 class Compiled:
     """The user's code over the globals of the moment, with `range` typed and ConstExpr values unwrapped."""
 
-    def __init__(self, function: FunctionType, code: CodeType, sites: Sites) -> None:
+    def __init__(self, function: FunctionType, code: CodeType, sites: Sites, runs_loops_out: bool = False) -> None:
+        self.runs_loops_out = runs_loops_out
+        """Whether no loop of it has a `break` or a `return`."""
         scope = {
             name: value.value if isinstance(value, Constant) else value for name, value in function.__globals__.items()
         }

@@ -1,5 +1,6 @@
 """`@asc.jit`: kernels, and the device functions that they call."""
 
+import ast
 import functools
 import inspect
 from collections.abc import Callable
@@ -36,6 +37,7 @@ class JITFunction:
         self.options = options
         self.tree = definition(fn)
         self.code = kernel_code(fn, self.tree)
+        self.runs_loops_out = self.tree is not None and not any(map(_leaves_early, ast.walk(self.tree)))
         self.constants = {
             name: get_args(parameter.annotation)
             for name, parameter in self.signature.parameters.items()
@@ -87,6 +89,10 @@ class JITFunction:
 
     def __repr__(self) -> str:
         return f"<jit function {self.fn.__qualname__}>"
+
+
+def _leaves_early(node: ast.AST) -> bool:
+    return isinstance(node, ast.For) and any(isinstance(inner, ast.Break | ast.Return) for inner in ast.walk(node))
 
 
 def _is_constexpr(annotation: Any) -> bool:

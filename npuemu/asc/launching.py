@@ -83,7 +83,7 @@ class Launching:
 
     def compiled(self, function: "JITFunction") -> Compiled:
         if function not in self._compiled:
-            self._compiled[function] = Compiled(function.fn, function.code, self.sites)
+            self._compiled[function] = Compiled(function.fn, function.code, self.sites, function.runs_loops_out)
         return self._compiled[function]
 
     def _note_problems(self, findings: Findings) -> None:

@@ -4,10 +4,12 @@ import builtins
 from collections.abc import Iterator
 
 from npuemu.asc.arguments import whole
-from npuemu.asc.program import running
+from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import PlainValue, Runtime, converted
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import int32
+
+_LONG = 1 << 16
 
 
 class range:
@@ -37,15 +39,29 @@ class range:
 
 def _counted(values: builtins.range) -> Iterator[PlainValue]:
     program = running.get()
-    core, outer, early = program.core, program.core.scene.passes, True
+    core, scene, early = program.core, program.core.scene, True
+    outer, depth = scene.passes, len(scene.loops)
+    if program.function.runs_loops_out:
+        scene.loops.append((len(outer), core.count, len(values)))
     try:
-        for count, value in enumerate(values, 1):
+        for count, value in enumerate(values if len(values) < _LONG else _watched(program, values), 1):
             core.clock += core.arithmetic_cycles
-            core.scene.passes = (*outer, count)
+            scene.passes = (*outer, count)
             yield PlainValue(value, int32)
         early = False
     finally:
+        del scene.loops[depth:]
         program.leave_loop(outer, early)
+
+
+def _watched(program: Program, values: builtins.range) -> Iterator[int]:
+    """A long loop may issue nothing, so it tells of its own progress."""
+    simulation = program.core.simulation
+    if program.function.runs_loops_out:
+        simulation.limit.check_passes(len(values))
+    for start in builtins.range(0, len(values), _LONG):
+        simulation.tell_progress()
+        yield from values[start : start + _LONG]
 
 
 def static_range(*bounds: int) -> Iterator[int]:

@@ -358,6 +358,12 @@ TOPICS: dict[str, dict[str, Code]] = {
             "npuemu does not emulate a call; the kernel may be right. The launch raises `UnsupportedError`.",
             "Use the alternative that the message names; docs/names.md lists what is refused.",
         ),
+        "crash": Code(
+            _FATAL,
+            "A C++ kernel made a wild access, divided an integer by zero, overflowed its stack, threw, or called "
+            "`abort` or `exit`.",
+            "Look at the pointer, index or divisor on that line.",
+        ),
         "exception": Code(
             _FATAL,
             "The kernel's Python code raised an exception, which the launch raises again.",

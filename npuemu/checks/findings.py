@@ -1,7 +1,7 @@
 """What is wrong with a kernel, where, and how to mend it."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -67,6 +67,8 @@ class Findings:
         self.check = check
         self.stopped = False
         """Whether a finding was fatal."""
+        self.spell: Callable[[str], str] = str
+        """Puts messages, fixes and remarks into the spelling of the kernel's language."""
         self._tallies: dict[Hashable, _Tally] = {}
 
     def report(
@@ -89,8 +91,8 @@ class Findings:
         if key not in self._tallies:
             if severity == "fatal" or (severity == "warning" and self.check == "strict"):
                 severity = "error"
-            locations = tuple(_location(self.sites[site], remark) for site, remark in marks if site >= 0)
-            self._tallies[key] = _Tally(Finding(code, severity, message, fix, 1, locations))
+            locations = tuple(_location(self.sites[site], self.spell(remark)) for site, remark in marks if site >= 0)
+            self._tallies[key] = _Tally(Finding(code, severity, self.spell(message), self.spell(fix), 1, locations))
         tally = self._tallies[key]
         tally.count += count
         if run:

@@ -16,6 +16,10 @@ class Scene:
     buffers: dict[tuple[Space, int], Buffer] = field(default_factory=dict)
     passes: tuple[int, ...] = ()
     """Which pass of each enclosing loop is being issued, from 1, outermost first."""
+    loops: list[tuple[int, int, int]] = field(default_factory=list)
+    """For each of them that is sure to run to its end: its depth, the instructions issued before it, and its passes."""
+    site: Callable[[], int] = lambda: -1
+    """The call that is running."""
     variable: Callable[[Span], str | None] = lambda _: None
     """The name by which the running line knows the tensor that holds a span."""
     auto_sync: bool = False

@@ -34,7 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         print(f"npuemu: error: {error}", file=sys.stderr)
         return int(Status.WRONG_COMMAND)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
+        for note in getattr(interrupt, "__notes__", ()):
+            print(note, file=sys.stderr)
         return int(Status.INTERRUPTED)
     except BrokenPipeError:
         with suppress(OSError), open(os.devnull, "w") as nowhere:  # or Python complains when it flushes at exit

@@ -32,6 +32,10 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
     device.add_argument(
         "--max-steps", type=_steps, metavar="N", help="stop `while` loops after this many passes and instructions"
     )
+    device.add_argument("--max-instructions", type=_steps, metavar="N", help="refuse a launch that is longer than this")
+    device.add_argument(
+        "--trace", type=str.lower, choices=("full", "totals"), help="totals saves memory, and has no timeline or advice"
+    )
     output = parser.add_argument_group("output")
     output.add_argument("--out", type=path, metavar="DIR", help="save the run here, with its picture, HTML and CSVs")
     output.add_argument("--json", type=path, metavar="FILE", help="write every launch's time, pipes and findings")

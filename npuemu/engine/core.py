@@ -110,7 +110,7 @@ class Core:
                 pipe.advance()
         self.count = count = self.count + 1
         if not count % _RUN_AHEAD:
-            self.simulation.tell_progress()
+            self.simulation.tick()
             self.catch_up()
 
     def catch_up(self) -> None:

@@ -20,7 +20,8 @@ from npuemu.chips import Chip
 from npuemu.engine.core import Core, Place
 from npuemu.engine.crosscore import Crossbar
 from npuemu.engine.host import HostArray
-from npuemu.engine.progress import Progress
+from npuemu.engine.limits import Limit
+from npuemu.engine.progress import Progress, interrupted
 from npuemu.engine.values import Computed
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.hardware import CoreKind, Space
@@ -32,6 +33,8 @@ from npuemu.timing.l2 import L2
 from npuemu.trace.record import CoreRun
 from npuemu.trace.recorder import Recorder
 from npuemu.trace.source import Sites
+
+_TICKS_A_CHECK = 64
 
 
 class Mix(NamedTuple):
@@ -73,6 +76,7 @@ class Settings(NamedTuple):
     totals_only: bool = False
     omits: Callable[[Instruction], bool] | None = None
     """Picks flags and barriers to leave out, as if the kernel had never issued them."""
+    max_instructions: int | None = None
 
 
 class Simulation:
@@ -83,6 +87,7 @@ class Simulation:
         self.chip = chip = settings.chip
         self.max_steps = settings.max_steps
         self.omits = settings.omits
+        self.limit = Limit(settings.max_instructions, settings.totals_only)
         self.arguments = arguments
         self.values = values
         self.env = simpy.Environment()
@@ -105,7 +110,7 @@ class Simulation:
         self._left_behind = settings.left_behind
         self._scenes: dict[CoreKey, Scene] = {}
         self._on_progress = settings.on_progress
-        self._blocks_done = self._instructions_done = 0
+        self._blocks_done = self._instructions_done = self._ticks = 0
 
     def run(self) -> None:
         """Run to the end, a hang or an exception."""
@@ -120,6 +125,10 @@ class Simulation:
             self._report_hang()
         except Exception as error:
             self.fail(error)
+        except KeyboardInterrupt as interrupt:
+            cores = [(core.scene, self._site_of(core)) for core in self._unfinished()]
+            interrupt.add_note(interrupted(self._progress(), cores, self.kernel.sites))
+            raise
         finally:
             culprit = self.culprit
             for core in self._unfinished():
@@ -139,10 +148,22 @@ class Simulation:
         if self._on_progress:
             self._on_progress(self._progress)
 
+    def tick(self) -> None:
+        """Called by a core after every few hundred instructions."""
+        self.tell_progress()
+        self._ticks += 1
+        if not self._ticks % _TICKS_A_CHECK:
+            self._check_limit()
+
+    def _check_limit(self) -> None:
+        self.limit.check(self._issued(), self.cores.values(), self._blocks_done, self.kernel.blocks)
+
+    def _issued(self) -> int:
+        return self._instructions_done + sum(core.count for core in self.cores.values())
+
     def _progress(self) -> Progress:
-        issued = self._instructions_done + sum(core.count for core in self.cores.values())
         time_us = self.env.now / self.chip.clock_mhz
-        return Progress(self.kernel.name, self._blocks_done, self.kernel.blocks, issued, time_us)
+        return Progress(self.kernel.name, self._blocks_done, self.kernel.blocks, self._issued(), time_us)
 
     def others_progress(self, core: Core) -> bool:
         return not all(other is core or other.is_still() for other in self._unfinished())
@@ -159,6 +180,11 @@ class Simulation:
             (site, names[0] + (f" and {len(names) - 1} more" if names[1:] else "") + f": {state}")
             for (site, state), names in places.items()
         )
+
+    def _site_of(self, core: Core) -> int:
+        if self.culprit and self.culprit[0] is core.scene:
+            return self.culprit[1]
+        return core.scene.exit_site if core.scene.exit_site >= 0 else core.scene.site()
 
     def _report_hang(self) -> None:
         """A core that is stuck on its own flags explains any that wait for it."""

@@ -202,8 +202,6 @@ def test_a_wrong_command_line_runs_and_writes_nothing(cli, script, options, word
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("k.asc", b"int main() {}", "is C++"),
-        ("k.CPP", b"int main() {}", "is C++"),
         ("k.ipynb", b"{}", "not a Python script"),
         ("k.py", "print(1)".encode("utf-16"), "UTF-16"),
         ("k.py", None, "No such file"),
