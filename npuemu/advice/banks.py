@@ -1,6 +1,9 @@
 """Operands whose addresses in UB make vector instructions wait for its banks."""
 
 from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
 
 from npuemu.advice.evidence import MOST_PLACES, Evidence, size
 from npuemu.advice.record import Advice
@@ -8,6 +11,8 @@ from npuemu.advice.trials import Change, Trials
 from npuemu.chips import Chip
 from npuemu.isa.hardware import BLOCK, REPEAT, Pipe
 from npuemu.trace.results import Conflict
+
+_IN_A_FUNCTION = "spread the blocks of each load and store in the function over the banks, with odd block strides"
 
 
 def bank_conflicts(evidence: Evidence, trials: Trials) -> Iterator[Advice]:
@@ -17,13 +22,23 @@ def bank_conflicts(evidence: Evidence, trials: Trials) -> Iterator[Advice]:
     if not evidence.is_worthwhile(critical) or not evidence.is_worthwhile(evidence.room(Pipe.V)):
         return
     message, saving = f"bank conflicts in UB are {evidence.share(critical)} of the critical path", None
-    if outcome := trials.run(Change(unhindered=frozenset(conflict.site for conflict in conflicts), is_checked=False)):
+    sites, in_functions = frozenset(conflict.site for conflict in conflicts), _in_functions(evidence)
+    if not sites & in_functions and (outcome := trials.run(Change(unhindered=sites, is_checked=False))):
         if not evidence.is_worth_measuring(saving := trials.cycles - outcome.cycles):
             return
         message += f": without them the launch is {evidence.saved(saving)} shorter"
-    fix = "; ".join(dict.fromkeys(mend for conflict in conflicts for mend in _mends(conflict, evidence.chip)))
+    mends = [[_IN_A_FUNCTION] if one.site in in_functions else _mends(one, evidence.chip) for one in conflicts]
+    fix = "; ".join(dict.fromkeys(chain(*mends)))
     locations = tuple(evidence.location(conflict.site, _addresses(conflict)) for conflict in conflicts)
     yield Advice("bank-conflict", message, fix, locations, saving)
+
+
+def _in_functions(evidence: Evidence) -> set[int]:
+    """The calls of functions on the V pipe. Their conflicts are within single accesses, and overlap other work."""
+    trace = evidence.trace
+    rows = trace.rows[trace.details["row"][trace.details["conflict"] > 0]]
+    is_function = np.array([name not in evidence.chip.repeat_cycles for name in trace.names], bool)
+    return set(rows["site"][is_function[rows["name"]]].tolist())
 
 
 def _addresses(conflict: Conflict) -> str:

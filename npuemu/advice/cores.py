@@ -18,9 +18,10 @@ def idle_cores(evidence: Evidence) -> Iterator[Advice]:
     mix = Counter(run.kind for run in runs if run.block == 0)
     places = min(kind.present // mix[kind.kind] for kind in balance)
     blocks = max(run.block for run in runs) + 1
-    if blocks < places:
+    uneven = list(_uneven(evidence, mix, blocks))
+    yield from uneven
+    if blocks < places and not uneven:  # work that does not fill these cores will not fill more
         yield from _too_few_blocks(evidence, blocks, places)
-    yield from _uneven(evidence, mix, blocks)
 
 
 def _too_few_blocks(evidence: Evidence, blocks: int, places: int) -> Iterator[Advice]:

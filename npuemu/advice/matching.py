@@ -10,7 +10,7 @@ from npuemu.isa.memory import Array
 from npuemu.trace.idle import grouped
 from npuemu.trace.record import Trace
 
-_EXPLICIT = re.compile(r"\b(set_?flag|wait_?flag|pipe_?barrier)\b", re.IGNORECASE)
+_EXPLICIT = re.compile(r"\b(set_?flag|wait_?flag|pipe_?barrier|mutex_lock)\b", re.IGNORECASE)
 
 
 class Group(NamedTuple):
@@ -53,6 +53,6 @@ def without_id(name: str) -> str:
 
 
 def is_explicit(trace: Trace, site: int) -> bool:
-    """Whether a call is itself a flag or a barrier, and not a queue's or a library's call that issues some."""
+    """Whether a call is itself a flag, a barrier or a lock, and not a queue's or a library's call that issues some."""
     is_queues = any(site in sites for sites in trace.queues.values())
     return not is_queues and bool(_EXPLICIT.search(trace.sites[site].text()))

@@ -41,6 +41,7 @@ class Overrides:
     trace: Literal["full", "totals"] | None = None
     advise: bool | Callable[[], bool] | None = None
     """A function is asked before each launch."""
+    max_instructions: int | None = None
 
 
 class Device:
@@ -50,6 +51,7 @@ class Device:
     (warnings are errors). `l2` is "cold" (emptied before each launch) or "keep". `max_steps` bounds the passes and
     instructions of a launch's `while` loops. `trace` is "full", or "totals" to keep no row for each instruction.
     `advise` simulates each launch up to twelve times more, to find needless flags and measure what advice saves.
+    `max_instructions` replaces the limit on a launch's length.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class Device:
         max_steps: int = MAX_STEPS,
         trace: Literal["full", "totals"] = "full",
         advise: bool = False,
+        max_instructions: int | None = None,
     ) -> None:
         for name, value, allowed in (
             ("timing_only", timing_only, (False, True)),
@@ -74,12 +77,15 @@ class Device:
                 raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"max_steps must be a positive integer, not {max_steps!r}")
+        if max_instructions is not None and (not isinstance(max_instructions, int) or max_instructions < 1):
+            raise UsageError(f"max_instructions must be a positive integer or None, not {max_instructions!r}")
         forced = _ambient.overrides
         self.chip = with_figures(forced.chip or load_chip(chip), forced.figures, "set for this run")
         self.timing_only = bool(forced.timing_only or timing_only)
         self.check = forced.check or check
         self.l2 = forced.l2 or l2
         self.max_steps = forced.max_steps or max_steps
+        self.max_instructions = forced.max_instructions or max_instructions
         self.trace = forced.trace or trace
         self.advise = bool(forced.advise is True or advise)
         self._may_advise = forced.advise if callable(forced.advise) else None
@@ -170,8 +176,8 @@ class Device:
         return second
 
     def _settings(self) -> Settings:
-        totals_only = self.trace == "totals"
-        return Settings(self.chip, self.check, self.max_steps, self._left_behind, self._on_progress, totals_only)
+        shared = self.chip, self.check, self.max_steps, self._left_behind, self._on_progress
+        return Settings(*shared, totals_only=self.trace == "totals", max_instructions=self.max_instructions)
 
     def _admit(self, kernel: Kernel) -> None:
         chip = self.chip

@@ -10,7 +10,6 @@ from npuemu.chips import Chip
 from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Kind
 from npuemu.isa.memory import Array
-from npuemu.trace.idle import crosses_cores
 from npuemu.trace.links import SLACK, Links
 from npuemu.trace.record import Trace
 from npuemu.trace.results import STRETCH, Cause
@@ -30,7 +29,7 @@ def critical_path(trace: Trace, chip: Chip, links: Links, idle: Array) -> Array:
 
 def _values(column: Array) -> Any:
     """A column whose items are read as fast as a list's, without the making of one."""
-    return memoryview(np.ascontiguousarray(column))
+    return np.ascontiguousarray(column).data
 
 
 class _Walk:
@@ -43,7 +42,7 @@ class _Walk:
         self._before, self._work_before = _values(links.before), _values(links.work_before)
         self._issued_before, self._released = _values(links.issued_before), _values(links.released)
         self._stalled, self._cause = _values(links.stalled), _values(links.cause)
-        self._is_unit_flag, self._crosses = _values(links.is_unit_flag), _values(crosses_cores(trace, links))
+        self._is_unit_flag, self._crosses = _values(links.is_unit_flag), _values(links.crosses)
         self._drained = set(idle["run"][(idle["pipe"] == _S) & (idle["row"] < 0)].tolist())
         """The runs whose body returned before their pipes had finished."""
         self._blocks: defaultdict[int, list[int]] = defaultdict(list)
@@ -112,7 +111,8 @@ class _Walk:
         return self._starts if kind == _SET else self._ends, before
 
     def _frees_pipe(self, work: int) -> _Moment:
-        self._through(self._start[work], Cause.WORK, work)
+        if self._start[work] < self._now:
+            self._through(self._start[work], Cause.WORK, work)
         return self._starts, work
 
     def _ends(self, row: int) -> _Moment:

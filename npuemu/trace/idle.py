@@ -20,12 +20,6 @@ def busy_cycles(links: Links) -> Array:
     return np.where(counts, np.maximum(links.end - np.maximum(links.start, links.covered), 0.0), 0.0)
 
 
-def crosses_cores(trace: Trace, links: Links) -> Array:
-    """For each row, whether it is a wait for a signal, and not for a flag between pipes."""
-    is_flag = np.array([name.startswith("wait_flag ") for name in trace.names], bool)
-    return links.is_wait & ~is_flag[links.name]
-
-
 def idle_stretches(trace: Trace, links: Links, stopped: bool) -> Array:
     stalls = _scalar_stalls(trace, links, stopped)
     on_pipe = ~links.is_scalar & (links.is_work | links.is_wait)
@@ -48,7 +42,7 @@ def _scalar_stalls(trace: Trace, links: Links, stopped: bool) -> Array:
     """Its wait for the pipes after the body has returned has no row, and is what its other waits leave over."""
     full = np.flatnonzero(links.stalled > 0)
     held = np.flatnonzero(links.is_scalar & ~links.is_work & (links.end > links.start))
-    waiting = np.where(crosses_cores(trace, links)[held], Cause.CROSS_CORE, Cause.FLAG)
+    waiting = np.where(links.crosses[held], Cause.CROSS_CORE, Cause.FLAG)
     causes = np.where(links.kind[held] == Kind.BARRIER, Cause.BARRIER, waiting)
     issued = links.issued[full]
     stalls = np.concatenate(

@@ -28,6 +28,9 @@ class Links:
         self.is_work, self.is_wait = self.kind == Kind.WORK, self.kind == Kind.WAIT
         self.is_scalar = self.pipe == Pipe.S
         self.is_unit_flag = np.array([name.endswith("(unit flag)") for name in trace.names], bool)[self.name]
+        by_flag = np.abs(self.end - self.end[self.cause] - chip.flag_cycles) < SLACK
+        self.crosses = self.is_wait & self.is_scalar & ~(by_flag & (self.run[self.cause] == self.run))
+        """For a wait that held its pipe, whether a signal between cores ended it, and not a flag between pipes."""
         self.lane = self.run * len(Pipe) + self.pipe
         """One number for each pipe of each run."""
         self._link_pipes(chip)

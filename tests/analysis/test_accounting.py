@@ -13,6 +13,7 @@ from random_programs import RandomProgram
 import npuemu
 from npuemu import asc, ops
 from npuemu.asc.launching import Launching
+from npuemu.asc.runtime.config import KernelType
 from npuemu.engine.device import Overrides, overriding
 from npuemu.isa.hardware import PIPES, Pipe
 from npuemu.isa.instruction import Kind
@@ -163,6 +164,26 @@ def test_launches_of_every_shape(shape):
     check_idle(launch)
     check_path(launch)
     assert launch.advice[0].kind == ("skipped" if launch.stopped else "bound")
+
+
+@asc.jit(kernel_type=KernelType.AIC_ONLY)
+def trailing(c, k: asc.ConstExpr[int]):
+    c_gm = asc.GlobalTensor()
+    c_gm.set_global_buffer(c)
+    a, b = (asc.LocalTensor(asc.float16, position, 0, 64 * k) for position in (asc.TPosition.A2, asc.TPosition.B2))
+    total = asc.LocalTensor(asc.float32, asc.TPosition.CO1, 0, 4096)
+    for i in range(3):
+        asc.mmad(total, a, b, asc.MmadParams(64, 64, k, unit_flag=3, cmatrix_source=False, cmatrix_init_val=True))
+        asc.fixpipe(c_gm[i * 4096 :], total, asc.FixpipeParamsV220(64, 64, 64, 64, unit_flag=3))
+
+
+@pytest.mark.parametrize(("k", "bound"), [(16, Pipe.FIX), (512, Pipe.M)])
+def test_under_the_unit_flag_the_slower_pipe_is_critical(k, bound):
+    with npuemu.Device(timing_only=True, check="off"):
+        launch = trailing[1](np.empty(3 * 4096, np.float32), k)
+    check_idle(launch)
+    check_path(launch)
+    assert next(share.pipe for share in launch.analysis.shares if share.cause is Cause.WORK) is bound
 
 
 def test_the_path_runs_through_earlier_blocks_of_a_core():
