@@ -49,7 +49,7 @@ def run(
     c = np.empty((m, n), plan.out_dtype)
     sizes = m, n, k, plan.tiles, plan.tiles_n, plan.base_m, plan.base_n, plan.base_k
     memory = plan.a_bytes, plan.b_bytes, plan.c_bytes, plan.buffers, plan.l0_buffers, plan.l0c_buffers
-    matmul[plan.cores](a, b, c, *sizes, *memory)
+    matmul[plan.cores](a, b, c, *sizes, *memory, "load_window" in npuemu.current_device().chip.features)
     return c
 
 

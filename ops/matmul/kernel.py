@@ -1,7 +1,7 @@
 """C = A B on the cube. A tile's path is GM -> L1 (Nz) -> L0A (Zz) or L0B (Zn) -> L0C (Nz) -> GM.
 
 Every tile is packed to its own size, so a tile at an edge is only a smaller one. The padding of its last
-fractals is never written, and never reaches C.
+fractals is never written, and never reaches C. On the Ascend 950, L0A holds Nz too, and loads move windows.
 """
 
 from npuemu import asc
@@ -60,6 +60,28 @@ def feed_b(b2: asc.LocalTensor, b1: asc.LocalTensor, down: int, across: int, sid
             asc.load_data_with_transpose(strip, b1, squares)
 
 
+@asc.jit
+def feed_a_window(a2: asc.LocalTensor, a1: asc.LocalTensor, rows: int, depth: int) -> None:
+    """The Ascend 950's way to L0A: the tile as it lies in L1."""
+    size = a1.dtype.sizeof()
+    down, across = asc.ceildiv(rows, SIDE), asc.ceildiv(depth * size, BLOCK)
+    if rows == 1:
+        across = asc.ceildiv(depth * size, FRACTAL)
+    asc.load_data(a2, a1, asc.LoadData2DParamsV2(0, 0, down, across, down, down, False, 0))
+
+
+@asc.jit
+def feed_b_window(b2: asc.LocalTensor, b1: asc.LocalTensor, down: int, across: int, side: asc.ConstExpr[int]) -> None:
+    """And to L0B: the whole tile transposed, or for float32 each of its rows of squares."""
+    if b1.dtype.sizeof() == 4:
+        for i in range(down):
+            strip = asc.LoadData2DParamsV2(0, 2 * i * across, 1, 2 * across, 1, across, True, 0)
+            asc.load_data(b2[i * across * (side * side) :], b1, strip)
+    else:
+        height = down * side // SIDE
+        asc.load_data(b2, b1, asc.LoadData2DParamsV2(0, 0, height, across, height, across * side // SIDE, True, 0))
+
+
 @asc.jit(kernel_type=KernelType.AIC_ONLY)
 def matmul(
     a: asc.GlobalAddress,
@@ -79,6 +101,7 @@ def matmul(
     l1_buffers: asc.ConstExpr[int],
     l0_buffers: asc.ConstExpr[int],
     l0c_buffers: asc.ConstExpr[int],
+    windows: asc.ConstExpr[bool],
 ) -> None:
     """`k` is at least 1."""
     size = a.dtype.sizeof()
@@ -133,11 +156,17 @@ def matmul(
             b_l1.enque(b1)
 
             a1, a2 = a_l1.deque(a.dtype), a_l0.alloc_tensor(a.dtype)
-            feed_a(a2, a1, rows, depth)
+            if windows:
+                feed_a_window(a2, a1, rows, depth)
+            else:
+                feed_a(a2, a1, rows, depth)
             a_l1.free_tensor(a1)
             a_l0.enque(a2)
             b1, b2 = b_l1.deque(a.dtype), b_l0.alloc_tensor(a.dtype)
-            feed_b(b2, b1, down, across, side)
+            if windows:
+                feed_b_window(b2, b1, down, across, side)
+            else:
+                feed_b(b2, b1, down, across, side)
             b_l1.free_tensor(b1)
             b_l0.enque(b2)
 
