@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oracles benchmark clean
+.PHONY: demo test test-oracles benchmark gallery clean
 
 demo: .venv/.installed
 	$(BIN)/python examples/demo.py
@@ -18,8 +18,11 @@ test: .venv/.installed-dev
 test-oracles: .venv-oracles/.installed
 	.venv-oracles/bin/pytest -q -n auto -m oracle tests/oracles
 
-benchmark: .venv/.installed
+benchmark: .venv/.installed .venv-peers/.installed
 	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
+
+gallery: .venv/.installed
+	$(BIN)/python traces/draw.py
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -35,5 +38,10 @@ benchmark: .venv/.installed
 	.venv-oracles/bin/pip install --quiet --editable '.[cluster,search]' pyasc==1.1.1 torch==2.13.0 playwright pytest pytest-xdist
 	touch $@
 
+.venv-peers/.installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet torch==2.13.0 triton jax
+	touch $@
+
 clean:
-	rm -rf .venv .venv-oracles out build *.egg-info
+	rm -rf .venv .venv-oracles .venv-peers out build *.egg-info

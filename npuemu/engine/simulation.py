@@ -21,7 +21,7 @@ from npuemu.engine.core import Core, Place
 from npuemu.engine.crosscore import Crossbar
 from npuemu.engine.host import HostArray
 from npuemu.engine.limits import Limit
-from npuemu.engine.progress import Progress, interrupted
+from npuemu.engine.progress import Position, Progress, interrupted
 from npuemu.engine.values import Computed
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.hardware import CoreKind, Space
@@ -104,8 +104,8 @@ class Simulation:
         """Stores to GM issued so far."""
         self.steps = 0
         """Passes of `while` loops, and the instructions that they issued."""
-        self.culprit: tuple[Scene, int, tuple[int, ...]] | None = None
-        """The core, the site and the loop passes from which an exception came."""
+        self.culprit: Position | None = None
+        """Where an exception came from."""
         self.exception: Exception | None = None
         self._left_behind = settings.left_behind
         self._scenes: dict[CoreKey, Scene] = {}
@@ -126,7 +126,7 @@ class Simulation:
         except Exception as error:
             self.fail(error)
         except KeyboardInterrupt as interrupt:
-            cores = [(core.scene, self._site_of(core)) for core in self._unfinished()]
+            cores = map(self._position, self._unfinished())
             interrupt.add_note(interrupted(self._progress(), cores, self.kernel.sites))
             raise
         finally:
@@ -181,10 +181,11 @@ class Simulation:
             for (site, state), names in places.items()
         )
 
-    def _site_of(self, core: Core) -> int:
-        if self.culprit and self.culprit[0] is core.scene:
-            return self.culprit[1]
-        return core.scene.exit_site if core.scene.exit_site >= 0 else core.scene.site()
+    def _position(self, core: Core) -> Position:
+        scene = core.scene
+        if self.culprit and self.culprit[0] is scene:
+            return self.culprit
+        return scene, scene.exit_site if scene.exit_site >= 0 else scene.site(), scene.passes
 
     def _report_hang(self) -> None:
         """A core that is stuck on its own flags explains any that wait for it."""
