@@ -5,11 +5,11 @@ meet the same machine.
 """
 
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE, Popen
 
 from rich.console import Console
 from rich.table import Table
@@ -19,6 +19,8 @@ import npuemu
 
 HERE = Path(__file__).parent
 PYTHON = Path(os.environ.get("PEERS_PYTHON", HERE.parent / ".venv-peers/bin/python"))
+ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+"""We use one core, and on two the peers only lose by starting BLAS threads."""
 ADD, MATMUL, _ = workloads().values()
 CONTESTS = {
     "triton_kernels.py": [
@@ -49,14 +51,13 @@ def main() -> None:
         our_seconds(workload)
     for script, contests in CONTESTS.items():
         command = [PYTHON, HERE / "peer_kernels" / script]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as peer:
+        with Popen(command, stdin=PIPE, stdout=PIPE, text=True, bufsize=1, env=ONE_THREAD) as peer:
             name = peer.stdout.readline().strip()
             for work, workload, request, runs, target in contests:
                 theirs, ours = [], [our_seconds(workload), our_seconds(workload)]
                 for _ in range(runs):
                     print(request, file=peer.stdin)
                     theirs.append(float(peer.stdout.readline()))
-                    time.sleep(0.2)  # its BLAS threads spin for a moment
                     ours.append(our_seconds(workload))
                 seconds = median(theirs), median(ours)
                 table.add_row(work, name, *(f"{s:.2f}" for s in seconds), f"{seconds[0] / seconds[1]:.1f}", target)

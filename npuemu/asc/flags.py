@@ -67,7 +67,7 @@ def pipe_barrier(pipe: PipeID) -> None:
 def send_barrier(program: Program, pipe: Pipe) -> None:
     barrier = Barrier(pipe)
     barrier.site = program.site()
-    if program.auto_sync:
+    if program.auto_sync and not ((omits := program.core.simulation.omits) and omits(barrier)):
         program.auto_sync.barrier(pipe)
     program.core.issue(barrier)
 
