@@ -1,0 +1,108 @@
+"""`@simt.function`: a function that is written for one thread."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import CellType, FunctionType
+from typing import Any, overload
+
+from npuemu.asc.arguments import whole
+from npuemu.asc.ext.simt import calls, operators, variables
+from npuemu.asc.ext.simt.calls import Intrinsic
+from npuemu.asc.ext.simt.expressions import PREFIX
+from npuemu.asc.ext.simt.grids import launch_grid
+from npuemu.asc.ext.simt.statements import Translation
+from npuemu.asc.ext.simt.threads import Threads
+from npuemu.asc.ext.simt.values import truth
+from npuemu.asc.rewrite import definition
+from npuemu.engine.launch import Launch
+from npuemu.errors import UsageError
+from npuemu.isa.dtypes import DataType
+from npuemu.isa.simt import MAX_THREADS
+
+DEFAULT_BOUND = 1024
+_RUNTIME = vars(operators) | vars(variables) | vars(calls) | {"truth": truth, "slice": slice}
+_MOST_NESTED = 64
+
+
+class Function(Intrinsic):
+    """Another one calls it, a kernel runs it with `vf_call`, or `function[grid, threads](...)` launches it."""
+
+    def __init__(self, fn: Callable[..., Any], launch_bound: int, registers: int | None) -> None:
+        if not isinstance(fn, FunctionType):
+            raise UsageError(f"@simt.function takes a function, not {fn!r}")
+        if not 1 <= whole(launch_bound, "`launch_bound`") <= MAX_THREADS:
+            raise UsageError(f"`launch_bound` is 1 to {MAX_THREADS}, not {launch_bound}")
+        if registers is not None and whole(registers, "`registers`") < 1:
+            raise UsageError(f"`registers` is positive, not {registers}")
+        if (tree := definition(fn)) is None:
+            raise UsageError(f"the source of `{fn.__name__}` is not at hand; define it with `def`, in a file")
+        functools.update_wrapper(self, fn)
+        self.fn, self.name, self.signature = fn, fn.__name__, inspect.signature(fn)
+        self.launch_bound, self.registers = launch_bound, registers
+        self.line = fn.__code__.co_filename, fn.__code__.co_firstlineno
+        self.run = self.discarding = self._run
+
+        types = {name: dtype for name in self.signature.parameters if (dtype := self._type_of(name))}
+        translation = Translation(tree, self.line[0], frozenset(types))
+        self._variables = translation.registers
+        cells = {PREFIX + name: CellType(value) for name, value in (_RUNTIME | {"types": types}).items()}
+        cells |= zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True)
+        code = translation.code(list(cells))
+        closure = tuple(cells[name] for name in code.co_freevars)
+        self._body = FunctionType(code, fn.__globals__, fn.__name__, fn.__defaults__, closure)
+        self._body.__kwdefaults__ = fn.__kwdefaults__
+
+    def _type_of(self, parameter: str) -> DataType | None:
+        annotation = self.signature.parameters[parameter].annotation
+        if isinstance(annotation, str) and annotation.rpartition(".")[2].rstrip("0123456789").endswith(
+            ("int", "float")
+        ):
+            name = annotation.rpartition(".")[2]
+            return DataType(name) if name[-1].isdigit() else None
+        return annotation if isinstance(annotation, DataType) else None
+
+    def _run(self, threads: Threads, /, *args: Any, **kwargs: Any) -> Any:
+        caller = threads.entry, threads.dynamic, threads.registers
+        if threads.depth >= _MOST_NESTED:
+            raise UsageError(f"`{self.name}` calls itself without end")
+        line, threads.entry, threads.dynamic = threads.line, threads.mask, 0
+        threads.depth += 1
+        threads.registers += self._variables
+        threads.demand.registers = max(threads.demand.registers, threads.registers)
+        result = self._body(threads, *args, **kwargs)
+        threads.at(line)
+        threads.mask = threads.entry
+        threads.entry, threads.dynamic, threads.registers = caller
+        threads.depth -= 1
+        return result
+
+    def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., Launch]:
+        if type(configuration) is not tuple or not 2 <= len(configuration) <= 3:
+            raise UsageError("a SIMT launch is function[grid, threads](...) or function[grid, threads, ub_bytes](...)")
+        return functools.partial(launch_grid, self, *(*configuration, 0)[:3])
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise UsageError(
+            f"`{self.name}` is a SIMT function: launch it as {self.name}[grid, threads](...), "
+            f"or run it from a kernel with simt.vf_call({self.name}, threads, ...)"
+        )
+
+    def __repr__(self) -> str:
+        return f"<SIMT function {self.fn.__qualname__}>"
+
+
+@overload
+def function(fn: Callable[..., Any], /) -> Function: ...
+@overload
+def function(*, launch_bound: int = ..., registers: int | None = ...) -> Callable[[Callable[..., Any]], Function]: ...
+def function(
+    fn: Callable[..., Any] | None = None, /, *, launch_bound: int = DEFAULT_BOUND, registers: int | None = None
+) -> Any:
+    """Mark a function as one thread's.
+
+    `launch_bound` is the most threads that a block of it may have, which sets each thread's share of the registers.
+    `registers` is how many it needs, spilled ones included, if the vendor's compiler has said; else it is estimated.
+    """
+    make = functools.partial(Function, launch_bound=launch_bound, registers=registers)
+    return make if fn is None else make(fn)

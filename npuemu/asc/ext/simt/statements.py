@@ -1,0 +1,201 @@
+"""Translating a one-thread function into one that runs all threads under masks.
+
+Both sides of a branch run in turn. An assignment keeps the old value for inactive threads only if they can still read
+it, which is when the variable is live at a place where they wait.
+"""
+
+import ast
+import copy
+from types import CodeType
+
+from npuemu.asc.ext.simt.expressions import PREFIX, THREADS, UNSET, Expressions, holders, load, method, runtime
+from npuemu.asc.ext.simt.liveness import Liveness, Names, loaded, names
+
+_FRAME = f"{PREFIX}frame"
+
+
+def _let(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _has(node: ast.AST, kinds: tuple[type, ...]) -> bool:
+    """Whether a statement holds a jump that leaves it. A loop keeps its `break` and `continue` to itself."""
+    if isinstance(node, kinds):
+        return True
+    if isinstance(node, ast.For | ast.While):
+        kinds = tuple(kind for kind in kinds if kind is ast.Return)
+    return any(_has(part, kinds) for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt))
+
+
+class Translation:
+    def __init__(self, tree: ast.FunctionDef, file: str, declared: Names) -> None:
+        """`declared` are the parameters that have a type, which they keep."""
+        self._tree, self._file = tree, file
+        self._parameters = [part.arg for part in ast.walk(tree.args) if isinstance(part, ast.arg)]
+        assigned = frozenset().union(*(names(statement, ast.Store) for statement in tree.body))
+        self._variables = assigned.union(self._parameters)
+        self._live = Liveness(tree.body, self._variables)
+        self._doubtful = self._live.at_entry.difference(self._parameters)
+        self._values = Expressions(file, self._variables, self._doubtful, loaded(tree.body))
+        self._declared = set(declared)
+        self._loops: list[str] = []
+        *rest, last = tree.body
+        self._returns_early = any(_has(s, (ast.Return,)) for s in (rest if isinstance(last, ast.Return) else tree.body))
+        self.registers = max(len(live & assigned) for live in self._live.after.values())
+        """The most variables that are live at once. Parameters that keep their value need no register."""
+
+    def code(self, outer: list[str]) -> CodeType:
+        """The new function, whose first parameter is the threads. The names `outer` are its closure."""
+        tree = self._tree
+        start = [_let(name, UNSET) for name in sorted(self._variables.difference(self._parameters))]
+        start += [_let(holders(name), ast.Constant(False)) for name in sorted(self._doubtful)]
+        for name in sorted(self._declared):
+            start.append(
+                _let(self._type_of(name), ast.Subscript(load(f"{PREFIX}types"), ast.Constant(name), ast.Load()))
+            )
+            start.append(_let(name, runtime("declared", load(self._type_of(name)), load(name))))
+        body = tree.body
+        if self._returns_early:
+            start.append(_let(_FRAME, ast.Call(load(f"{PREFIX}Frame"), [], [])))
+            body = [*body, ast.copy_location(ast.Return(None), body[-1])]
+        start += self._block(body, frozenset())
+        if self._returns_early:
+            start.append(ast.Return(ast.Attribute(load(_FRAME), "value", ast.Load())))
+
+        arguments = copy.deepcopy(tree.args)
+        arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
+        for parameter in ast.walk(arguments):
+            if isinstance(parameter, ast.arg):
+                parameter.annotation = None
+        arguments.posonlyargs.insert(0, ast.arg(THREADS))
+        module = ast.parse(f"def outer({', '.join(outer)}):\n def {PREFIX}{tree.name}(): pass")
+        inner = module.body[0].body[0]  # type: ignore[attr-defined]
+        inner.args, inner.body = arguments, start
+        ast.copy_location(inner, tree)
+        code = compile(ast.fix_missing_locations(module), self._file, "exec")
+        for _ in range(2):
+            code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
+        return code.replace(co_name=tree.name)
+
+    @staticmethod
+    def _type_of(variable: str) -> str:
+        return f"{PREFIX}type_{variable}"
+
+    def _block(self, body: list[ast.stmt], waiting: Names) -> list[ast.stmt]:
+        """`waiting` are the variables that inactive threads can still read."""
+        block: list[ast.stmt] = []
+        tail = block
+        for statement in body:
+            made = [self._at(statement), *self._statement(statement, waiting)]
+            tail += [ast.copy_location(part, statement) for part in made]
+            if statement is not body[-1] and _has(statement, (ast.Return, ast.Break, ast.Continue)):
+                tail = [ast.Pass()]
+                mask = ast.Attribute(load(THREADS), "mask", ast.Load())
+                block.append(ast.If(ast.Compare(mask, [ast.IsNot()], [ast.Constant(False)]), tail, []))
+        return block or [ast.Pass()]
+
+    def _at(self, node: ast.stmt) -> ast.stmt:
+        return ast.Expr(method("at", ast.Constant((self._file, node.lineno))))  # type: ignore[arg-type]
+
+    def _statement(self, node: ast.stmt, waiting: Names) -> list[ast.stmt]:
+        values = self._values
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
+                return []
+            case ast.Expr(ast.Call() as call):
+                return [ast.Expr(values.visit_Call(call, "perform"))]
+            case ast.Expr(value):
+                return [ast.Expr(values.visit(value))]
+            case ast.Assign([target], value):
+                return self._bind(target, values.visit(value), waiting)
+            case ast.Assign(targets, value):
+                kept = values.temporary()
+                return [
+                    _let(kept, values.visit(value)),
+                    *(s for t in targets for s in self._bind(t, load(kept), waiting)),
+                ]
+            case ast.AnnAssign(ast.Name(name) as target, annotation, ast.expr() as value):
+                self._declared.add(name)
+                return [_let(self._type_of(name), annotation), *self._bind(target, values.visit(value), waiting)]
+            case ast.AugAssign(ast.Name(name) as target, op, value):
+                changed = values.visit(
+                    ast.copy_location(ast.BinOp(ast.copy_location(load(name), node), op, value), node)
+                )
+                return self._bind(target, changed, waiting)
+            case ast.AugAssign(ast.Subscript(holder, index), op, value):
+                base, place = values.temporary(), values.temporary()
+                old = runtime("item", load(base), load(place), values.is_dependent(holder, index))
+                new = values.operator(op, old, values.visit(value))
+                store = ast.Expr(runtime("set_item", new, load(base), load(place)))
+                return [_let(base, values.visit(holder)), _let(place, values.visit(index)), store]
+            case ast.If():
+                return self._branch(node, waiting)
+            case ast.While(orelse=[]) | ast.For(orelse=[]):
+                return self._loop(node, waiting)
+            case ast.While() | ast.For():
+                values.refuse(node, "a loop with `else`")
+            case ast.Break():
+                return [ast.Expr(method("become", ast.Constant(False)))]
+            case ast.Continue():
+                return [ast.Expr(method("skip", load(self._loops[-1])))]
+            case ast.Return(value):
+                result = values.visit(value) if value else ast.Constant(None)
+                if self._returns_early:
+                    return [ast.Expr(method("leave", load(THREADS), result, of=_FRAME))]
+                return [ast.Return(result)]
+            case ast.Assert(test):
+                return [ast.Expr(runtime("require", values.visit(test), ast.Constant(ast.unparse(test))))]
+        values.refuse(node)
+
+    def _bind(self, target: ast.expr, value: ast.expr, waiting: Names) -> list[ast.stmt]:
+        values = self._values
+        match target:
+            case ast.Name(name):
+                if name in self._declared:
+                    value = runtime("declared", load(self._type_of(name)), value)
+                if name in waiting:
+                    value = runtime("assign", load(name), value, ast.Constant(name))
+                made = [_let(name, value)]
+                if name in self._doubtful:
+                    mask = ast.Attribute(load(THREADS), "mask", ast.Load())
+                    made.append(_let(holders(name), method("union", load(holders(name)), mask)))
+                return made
+            case ast.Subscript(holder, index):
+                return [ast.Expr(runtime("set_item", value, values.visit(holder), values.visit(index)))]
+            case ast.Tuple(parts) | ast.List(parts):
+                kept = [values.temporary() for _ in parts]
+                unpacked = ast.Tuple([ast.Name(name, ast.Store()) for name in kept], ast.Store())
+                made = [ast.Assign([unpacked], runtime("constant", value))]
+                for part, name in zip(parts, kept, strict=True):
+                    made += self._bind(part, load(name), waiting)
+                return made
+        values.refuse(target, f"an assignment to `{ast.unparse(target)}`")
+
+    def _branch(self, node: ast.If, waiting: Names) -> list[ast.stmt]:
+        after = self._live.after[node]
+        at_else = self._live.before[node.orelse[0]] if node.orelse else after
+        stale = [_let(name, UNSET) for name in sorted(after - at_else - waiting)]
+        return [
+            ast.If(method("fork", self._values.visit(node.test)), self._block(node.body, waiting | at_else), stale),
+            ast.If(method("other"), self._block(node.orelse, waiting | after), []),
+            ast.Expr(method("join")),
+        ]
+
+    def _loop(self, node: ast.While | ast.For, waiting: Names) -> list[ast.stmt]:
+        values, loop = self._values, self._values.temporary()
+        waiting |= self._live.after[node]
+        if any(_has(statement, (ast.Continue,)) for statement in node.body):
+            waiting |= self._live.next_pass[node]
+        self._loops.append(loop)
+        body = self._block(node.body, waiting)
+        self._loops.pop()
+        body.append(ast.If(method("rejoin", load(loop)), [ast.Pass()], [ast.Break()]))
+        if isinstance(node, ast.While):
+            test = method("stays", load(loop), values.visit(node.test))
+            repeated: ast.stmt = ast.While(test, [*body, self._at(node)], [])
+        else:
+            item, items = values.temporary(), runtime("passes", load(loop), values.visit(node.iter))
+            body = self._bind(node.target, load(item), waiting) + body
+            repeated = ast.For(ast.Name(item, ast.Store()), items, body, [])
+        returned = [ast.Attribute(load(_FRAME), "returned", ast.Load())] if _has(node, (ast.Return,)) else []
+        return [_let(loop, method("enter")), repeated, ast.Expr(method("leave", load(loop), *returned))]

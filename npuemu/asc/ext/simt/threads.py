@@ -1,0 +1,264 @@
+"""The threads of one block as they run together: which are active, and what they have done.
+
+Translated functions call these methods for their control flow. A mask is True for every thread, False for none, or an
+array that is neither.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from npuemu.asc.ext.simt.values import Value, is_typed, known, truth
+from npuemu.checks.findings import Marks, Severity
+from npuemu.errors import Fault
+from npuemu.isa.memory import Array
+from npuemu.timing.simt_demand import Demand, Operation
+from npuemu.trace.source import Site
+
+if TYPE_CHECKING:
+    from npuemu.asc.ext.simt.memory import BlockMemory
+    from npuemu.asc.ext.simt.shared_ub import SharedUb
+    from npuemu.engine.core import Core
+
+Mask: TypeAlias = Any
+Line: TypeAlias = tuple[str, int]
+
+
+class Dim3(NamedTuple):
+    """The size of a block or a grid, or a place in one. `x` runs fastest."""
+
+    x: int
+    y: int = 1
+    z: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.x * self.y * self.z
+
+    def place(self, flat: Any) -> tuple[Any, Any, Any]:
+        return flat % self.x, flat // self.x % self.y, flat // (self.x * self.y)
+
+
+class _Branch:
+    __slots__ = ("before", "is_dynamic", "rest", "survivors", "taken")
+
+    before: Mask
+    taken: Mask
+    rest: Mask
+    survivors: Mask
+    is_dynamic: bool
+
+
+class Loop:
+    __slots__ = ("before", "continued", "dynamic")
+
+    def __init__(self, before: Mask, dynamic: int) -> None:
+        self.before, self.dynamic = before, dynamic
+        self.continued: Mask = False
+
+
+class Threads:
+    memory: "BlockMemory"
+    ub: "SharedUb"
+
+    def __init__(self, core: "Core", shape: Dim3, grid: Dim3, demand: Demand, line: Line) -> None:
+        self.core, self.shape, self.grid, self.demand = core, shape, grid, demand
+        self.count = shape.size
+        self.mask: Mask = True
+        self.entry: Mask = True
+        """The threads that entered the running function."""
+        self.dynamic = 0
+        """How many of its open branches and loops depend on a run-time value."""
+        self.line = line
+        self.slots = 0
+        """Simple instructions of the running statement that the demand has not been told of."""
+        self.registers = 0
+        """An estimate for the running function and its callers."""
+        self.quotient: tuple[Value, Value, Value] = (None, None, None)
+        """The operands and the result of the last division, which a compiler shares with a remainder."""
+        self.depth = 0
+        """Calls that have not returned."""
+        self.is_dependent = False
+        """Whether the address that `ldca` or `ldcg` is about to be given may have been loaded from memory."""
+        self._everyone = np.arange(self.count)
+        self._lanes: tuple[Mask, Array] = (True, self._everyone)
+        self._branches: list[_Branch] = []
+        self._steps = 0
+        self._sites: dict[Line, int] = {}
+        self._work = demand.work
+
+    # Accounting and diagnostics.
+
+    def at(self, line: Line) -> None:
+        """A statement begins."""
+        if self.slots:
+            self._work.append((Operation.SIMPLE, self.slots, self.mask, self.line))
+            self.slots = 0
+        self.line = line
+        self._steps += 1
+
+    def depends(self, pointer: Value, is_dependent: bool) -> Value:
+        self.is_dependent = is_dependent
+        return pointer
+
+    def charge(self, operation: Operation, times: int = 1) -> None:
+        self._work.append((operation, times, self.mask, self.line))
+
+    def become(self, mask: Mask) -> None:
+        if mask is not self.mask:
+            if self.slots:
+                self.at(self.line)
+            self.mask = mask
+
+    def lanes(self) -> Array:
+        """The numbers of the active threads."""
+        if self.mask is True:
+            return self._everyone
+        if self._lanes[0] is not self.mask:
+            self._lanes = self.mask, self.mask.nonzero()[0]
+        return self._lanes[1]
+
+    def active(self, value: Value) -> Array:
+        """The value of each active thread."""
+        if type(value) is not np.ndarray:
+            return np.full(len(self.lanes()), value)
+        return value if self.mask is True else value[self.lanes()]
+
+    def spread(self, values: Array) -> Array:
+        """The inverse of `active`. Other threads get 0."""
+        if self.mask is True:
+            return values
+        whole = np.zeros(self.count, values.dtype)
+        whole[self.lanes()] = values
+        return whole
+
+    def culprit(self, wrong: Value) -> int | None:
+        """The first active thread for which a condition holds."""
+        if type(wrong) is not np.ndarray:
+            return int(self.lanes()[0]) if wrong else None
+        wrong = wrong if self.mask is True else wrong & self.mask
+        return int(wrong.argmax()) if np.count_nonzero(wrong) else None
+
+    def name(self, thread: int) -> str:
+        place = self.shape.place(int(thread))
+        which = place[0] if self.shape.x == self.count else place[: 2 if self.shape.z == 1 else 3]
+        return f"thread {which}"
+
+    def who(self, thread: int) -> str:
+        return f"{self.name(thread)} of block {self.core.run.block}"
+
+    def site(self) -> int:
+        if self.line not in self._sites:
+            self._sites[self.line] = self.core.simulation.kernel.sites.number(Site(*self.line))
+        return self._sites[self.line]
+
+    def report(self, severity: Severity, code: str, message: str, fix: str, marks: Marks = ()) -> None:
+        self.core.simulation.findings.report(severity, code, message, fix, marks or [(self.site(), "")], self.core.run)
+
+    # Branches.
+
+    def fork(self, condition: Value) -> bool:
+        """Open a branch, and say whether any thread takes its first side."""
+        branch = _Branch()
+        self._branches.append(branch)
+        branch.before = self.mask
+        branch.is_dynamic = type(condition) is not bool and is_typed(condition)
+        if branch.is_dynamic:
+            self.dynamic += 1
+            self.slots += 1
+            branch.taken = taken = self._where(condition)
+            branch.rest = self.mask if taken is False else False if taken is self.mask else taken ^ self.mask
+        else:
+            branch.taken, branch.rest = (self.mask, False) if condition else (False, self.mask)
+        self.become(branch.taken)
+        return branch.taken is not False
+
+    def other(self) -> bool:
+        branch = self._branches[-1]
+        branch.survivors = self.mask
+        self.become(branch.rest)
+        return branch.rest is not False
+
+    def join(self) -> Mask:
+        """Close a branch. Returns the threads that took its first side."""
+        branch = self._branches.pop()
+        self.dynamic -= branch.is_dynamic
+        if branch.survivors is branch.taken and self.mask is branch.rest:
+            self.become(branch.before)
+        else:
+            self.become(self.union(branch.survivors, self.mask))
+        return branch.taken
+
+    def _where(self, condition: Value) -> Mask:
+        """The active threads for which a condition holds. If that is all of them, the mask itself."""
+        condition, mask = known(truth(condition)), self.mask
+        if type(condition) is not np.ndarray:
+            return mask if condition else False
+        if mask is not True:
+            condition = condition & mask
+        if not (count := np.count_nonzero(condition)):
+            return False
+        return mask if count == (self.count if mask is True else np.count_nonzero(mask)) else condition
+
+    def union(self, first: Mask, second: Mask) -> Mask:
+        if first is False or second is False:
+            return second if first is False else first
+        either = first | second
+        return True if either is True or np.count_nonzero(either) == self.count else either
+
+    # Loops.
+
+    def enter(self) -> Loop:
+        return Loop(self.mask, self.dynamic)
+
+    def stays(self, loop: Loop, condition: Value) -> bool:
+        """Begin a pass with the threads for which the loop's condition holds."""
+        if self._steps > self.core.simulation.max_steps:
+            raise Fault(
+                "step-limit",
+                f"{self.who(self.lanes()[0])} is still in this loop after "
+                f"{self.core.simulation.max_steps} statements of one SIMT call",
+                "check that the loop ends for every thread, and that no thread waits for another; "
+                "if it does end, raise max_steps",
+            )
+        self.dynamic = loop.dynamic + 1
+        self.slots += 1
+        self.demand.begin_pass(self.mask)
+        self.become(self._where(condition))
+        return self.mask is not False
+
+    def unrolled(self, items: Any) -> Iterator[Any]:
+        line = self.line
+        for item in items:
+            self.at(line)
+            yield item
+
+    def skip(self, loop: Loop) -> None:
+        """`continue`."""
+        loop.continued = self.union(loop.continued, self.mask)
+        self.become(False)
+
+    def rejoin(self, loop: Loop) -> bool:
+        """End a pass, and say whether any thread is still in the loop."""
+        if loop.continued is not False:
+            self.become(self.union(loop.continued, self.mask))
+            loop.continued = False
+        return self.mask is not False
+
+    def leave(self, loop: Loop, returned: Mask = False) -> None:
+        self.dynamic = loop.dynamic
+        if returned is False:
+            self.become(loop.before)
+        else:
+            rest = np.logical_not(returned) & loop.before
+            self.become(rest if np.count_nonzero(rest) else False)
+
+    # Variables that some path reads before it assigns them.
+
+    def assigned(self, value: Value, holders: Mask, name: str) -> Value:
+        if holders is not True and (thread := self.culprit(np.logical_not(holders))) is not None:
+            raise Fault(
+                "bad-value", f"{self.who(thread)} reads `{name}` before it has a value", "assign it on every path"
+            )
+        return value

@@ -1,0 +1,154 @@
+"""Values that differ by the path that a thread took: assignments in branches, selections, and local arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from npuemu.asc.ext.simt.pointers import Pointer
+from npuemu.asc.ext.simt.threads import Mask, Threads
+from npuemu.asc.ext.simt.values import (
+    BOOL,
+    Unknown,
+    Value,
+    balanced,
+    converted,
+    described,
+    is_float,
+    is_number,
+    is_typed,
+    known,
+    truth,
+    typed,
+)
+from npuemu.errors import Fault, UnsupportedError, UsageError
+
+UNSET: Any = type("Unset", (), {})()
+"""The value of a variable before any thread has assigned it, and of a side of a branch that no thread took."""
+
+
+def blend(mask: Mask, new: Value, old: Value, variable: str = "") -> Value:
+    """`new` for the threads of `mask` and `old` for the others, in a type that holds both."""
+    if old is UNSET or new is UNSET:
+        return new if old is UNSET else old
+    if is_number(new) and is_number(old):
+        new, old = _alike(new, old, variable)
+        if Unknown in (type(mask), type(new), type(old)):
+            return new if mask is True else Unknown(new.dtype)
+        return np.where(mask, new, old) if type(mask) is np.ndarray else new if mask else old
+    if isinstance(new, tuple | list) and type(old) is type(new) and len(old) == len(new):
+        items = [blend(mask, ours, theirs, variable) for ours, theirs in zip(new, old, strict=True)]
+        return getattr(type(new), "_make", type(new))(items)
+    if type(known(mask)) is not np.ndarray:
+        return new if mask else old
+    if type(new) is Pointer and type(old) is Pointer:
+        if (new.region, new.dtype, new.pitches) != (old.region, old.dtype, old.pitches):
+            raise UnsupportedError(
+                "npuemu does not emulate a pointer that leads into different arrays for different threads; "
+                "do the access inside each branch"
+            )
+        return new.at(np.where(mask, new.offset, old.offset))
+    if new is old or (isinstance(new, str) and new == old):
+        return new
+    raise UsageError(f"some threads have {described(new)} here, and others {described(old)}")
+
+
+def _alike(new: Value, old: Value, variable: str) -> tuple[Value, Value]:
+    """A variable may widen. It keeps its sign, and stays an integer."""
+    kept = getattr(old, "dtype", None)
+    if kept is not None and getattr(new, "dtype", None) is kept:
+        return new, old
+    if kept is None and not is_typed(new):
+        old = typed(old)
+    if {getattr(value, "dtype", type(value)) for value in (new, old)} <= {BOOL, bool}:
+        return typed(new), typed(old)
+    wide_new, wide_old, dtype = balanced(new, old)
+    assert dtype is not None
+    if variable and kept is not None and not is_float(kept):
+        if is_float(dtype):
+            raise UsageError(
+                f"`{variable}` is {kept}, and cannot become {dtype} in a branch or a loop; give it that type before"
+            )
+        if dtype.itemsize == kept.itemsize:
+            return converted(wide_new, kept), old
+    return wide_new, wide_old
+
+
+def assign(threads: Threads, old: Value, new: Value, variable: str) -> Value:
+    """An assignment to a variable that inactive threads will read again."""
+    if threads.mask is threads.entry and not threads.dynamic:
+        return new
+    return blend(threads.mask, new, old, variable)
+
+
+def chosen(threads: Threads, first: Value, second: Value) -> Value:
+    """Close the branch of a conditional expression."""
+    return blend(threads.join(), first, second)
+
+
+def selected(threads: Threads, condition: Value, first: Value, second: Value) -> Value:
+    """A conditional expression whose sides cannot fault, so that a compiler computes both and selects."""
+    if not is_typed(condition):
+        return first if condition else second
+    threads.slots += 1
+    return blend(truth(condition), first, second)
+
+
+def needs(condition: Value, side: bool) -> bool:
+    return is_typed(condition) or bool(condition) is side
+
+
+def item(threads: Threads, holder: Any, index: Value, is_dependent: bool) -> Value:
+    """`holder[index]`. `is_dependent` says whether the index may have been loaded from memory."""
+    if type(holder) is Pointer:
+        return threads.memory.load(holder, index, is_dependent)
+    if is_typed(holder):
+        raise UsageError(f"{described(holder)} cannot be indexed")
+    if not is_typed(index):
+        return holder[index]
+    result = UNSET
+    for place, owners in _places(threads, holder, index):
+        result = blend(owners, holder[place], result)
+    return typed(result) if is_number(result) else result
+
+
+def set_item(threads: Threads, value: Value, holder: Any, index: Value) -> None:
+    if type(holder) is Pointer:
+        threads.memory.store(holder, index, value)
+    elif type(holder) is not list:
+        raise UsageError(f"items are assigned through pointers and in lists, not in {described(holder)}")
+    elif is_typed(index):
+        for place, owners in _places(threads, holder, index):
+            holder[place] = blend(owners & threads.mask, value, holder[place], "an item of the list")
+    elif threads.mask is True and not threads.dynamic:
+        holder[index] = value
+    else:
+        holder[index] = blend(threads.mask, value, holder[index], "an item of the list")
+
+
+def _places(threads: Threads, holder: Any, index: Value) -> list[tuple[int, Mask]]:
+    """Registers cannot be indexed, so a run-time index costs a selection for each item."""
+    if not isinstance(holder, tuple | list) or is_float(index.dtype):
+        raise UsageError(f"{described(holder)} cannot be indexed by {described(index)}")
+    if (thread := threads.culprit((known(index) < 0) | (index >= len(holder)))) is not None:
+        raise Fault(
+            "out-of-bounds",
+            f"{threads.who(thread)} takes item {np.broadcast_to(index, threads.count)[thread]} of {len(holder)}",
+            "keep the index within the list",
+        )
+    threads.slots += len(holder)
+    return [(place, index == place) for place in range(len(holder))]
+
+
+class Frame:
+    """What the threads that have left a function returned."""
+
+    __slots__ = ("returned", "value")
+
+    def __init__(self) -> None:
+        self.returned: Mask = False
+        self.value: Value = UNSET
+
+    def leave(self, threads: Threads, value: Value) -> None:
+        self.value = blend(threads.mask, value, self.value)
+        self.returned = threads.union(self.returned, threads.mask)
+        threads.become(False)
