@@ -1,22 +1,24 @@
-"""`npuemu run`: a script, as Python would run it, with its kernels on the emulator."""
+"""`npuemu run`: a Python script or a C++ program, with its kernels on the emulator."""
 
 import argparse
 import builtins
 import linecache
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import TextIO
+from typing import Any, TextIO
 
-from npuemu.cli.options import Commands, add_launch_options
+from npuemu.cli.options import Commands, add_launch_options, path
 from npuemu.cli.status import Status
 from npuemu.errors import UsageError
 
 _CPP = (".asc", ".cpp", ".cc", ".cxx", ".cce", ".c", ".h", ".hpp")
+_NO_VALUES = "hint: a timing-only launch computes no values, so a check of its output is bound to fail"
 _replaced: list[TextIO] = []
 """Streams that scripts put in place of the standard ones. Dropping one could close the buffer that it wraps."""
 
@@ -24,16 +26,55 @@ _replaced: list[TextIO] = []
 def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "run",
-        help="run a pyasc script and report on its launches",
-        description="Run a Python script with `import asc` bound to the emulator. Options override the script's own.",
-        usage="%(prog)s SCRIPT [options] [-- SCRIPT ARGUMENTS]",
+        help="run a pyasc script or an Ascend C program, and report on its launches",
+        description="Run a Python script with `import asc` bound to the emulator, or build and run an Ascend C "
+        "program. Options override the script's own.",
+        usage="%(prog)s SCRIPT [SOURCE ...] [options] [-- SCRIPT ARGUMENTS]",
     )
-    parser.add_argument("script", metavar="SCRIPT", help="a .py file")
+    parser.add_argument("script", metavar="SCRIPT", help="a .py file, or an .asc or .cpp file")
+    parser.add_argument("sources", metavar="SOURCE", nargs="*", help="the other sources of a C++ program")
     add_launch_options(parser)
+    cpp = parser.add_argument_group("C++")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    cpp.add_argument("-D", dest="defines", type=_define, metavar="NAME[=VALUE]", help="define a macro", **repeated)
+    cpp.add_argument("-I", dest="include_dirs", type=path, metavar="DIR", help="look for headers here", **repeated)
     parser.set_defaults(execute=execute)
 
 
 def execute(args: argparse.Namespace) -> Status:
+    is_cpp = Path(args.script).suffix.lower() in _CPP
+    if strays := [name for name in args.sources if not (is_cpp and Path(name).suffix.lower() in _CPP)]:
+        raise UsageError(f"unrecognised arguments: {' '.join(strays)}; a script's own arguments go after `--`")
+    if is_cpp:
+        return _run_program(args)
+    if args.defines or args.include_dirs:
+        raise UsageError(f"-D and -I are for C++, and {args.script} is not; a script's own arguments go after `--`")
+    return _run_script(args)
+
+
+def _run_program(args: argparse.Namespace) -> Status:
+    from npuemu.cli.watch import Watch
+    from npuemu.cpp.binary import Binary
+    from npuemu.cpp.build import Recipe, check, preprocess
+    from npuemu.cpp.host import run_main
+    from npuemu.engine.device import current_device, overriding
+
+    sources = tuple(map(Path, [args.script, *args.sources]))
+    recipe = Recipe(sources, tuple(args.defines), tuple(args.include_dirs))
+    check(recipe)
+    watch = Watch(args, sources, {})
+    error: BaseException | None = None
+    with overriding(watch.overrides):
+        try:
+            units = preprocess(recipe._replace(architecture=current_device().chip.architecture))
+            run_main(Binary(units), [args.script, *args.script_arguments])
+        except BaseException as raised:
+            error = raised
+    is_in_vain = args.timing_only and isinstance(error, SystemExit) and watch.entries
+    return watch.finish(error, [_NO_VALUES] if is_in_vain else [])
+
+
+def _run_script(args: argparse.Namespace) -> Status:
     source = _read(Path(args.script))
 
     from npuemu.cli.alias import asc_alias
@@ -52,14 +93,18 @@ def execute(args: argparse.Namespace) -> Status:
     return watch.finish(error)
 
 
+def _define(text: str) -> str:
+    if not re.match(r"[A-Za-z_]\w*($|[=(])", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=VALUE, as in TILE=256")
+    return text
+
+
 def _read(script: Path) -> bytes:
     suffix = script.suffix.lower()
-    if suffix in _CPP:
-        raise UsageError(f"{script} is C++, and npuemu runs only kernels written in Python, in pyasc's spelling")
     try:
         with script.open("rb") as stream:
             if suffix not in ("", ".py", ".pyw"):
-                raise UsageError(f"{script} is not a Python script, whose name would end in .py")
+                raise UsageError(f"{script} is not a Python script, whose name would end in .py, nor .asc or .cpp")
             source = stream.read()
     except OSError as error:
         raise UsageError(f"cannot read the script {script}: {error.strerror}") from None

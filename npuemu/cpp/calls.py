@@ -1,0 +1,83 @@
+"""The basic calls whose C++ shape differs from the kernel language's. Headers name them as "calls:NAME"."""
+
+from typing import Any, NoReturn
+
+from npuemu import asc
+from npuemu.asc.arguments import bound
+from npuemu.asc.console import emit
+from npuemu.asc.program import running
+from npuemu.asc.system import _Pointers
+from npuemu.cpp.pointers import local_pointer
+from npuemu.cpp.values import caller
+from npuemu.errors import Fault, UnsupportedError
+from npuemu.isa.dtypes import DataType, uint8
+
+SYSTEM_WORKSPACE = 16 << 20
+"""Bytes at the start of a workspace that the vendor's libraries keep for themselves."""
+
+
+def unsupported(what: str) -> NoReturn:
+    raise UnsupportedError(f"npuemu does not emulate {what}")
+
+
+def event(source: asc.PipeID, target: asc.PipeID) -> asc.HardEvent:
+    name = "_".join(pipe.name.removeprefix("PIPE_") for pipe in (source, target))
+    if name not in asc.HardEvent.__members__:
+        raise Fault(
+            "bad-value", f"no flag leads from {source.name} to {target.name}", "use a pair that HardEvent names"
+        )
+    return asc.HardEvent[name]
+
+
+def new_pipe() -> asc.TPipe:
+    """C++ may make another once the last has been destroyed."""
+    program = running.get()
+    if program.pipe and program.pipe._destroyed:
+        program.pipe = None
+    return asc.TPipe()
+
+
+def deque(queue: asc.TQueBind, tensor: asc.LocalTensor) -> Any:
+    """The in-place form. Other C++ tensors may share `tensor`, so a copy is filled in."""
+    return queue.deque(tensor._view() if hasattr(tensor, "memory") else tensor)
+
+
+def moved(dtype: DataType, source: asc.LocalTensor, offset: int) -> asc.LocalTensor:
+    tensor = asc.LocalTensor(dtype)
+    tensor.set_addr_with_offset(source, offset)
+    return tensor
+
+
+def local_address(tensor: asc.LocalTensor) -> int:
+    space = bound(tensor, "get_phy_addr", "the tensor").memory.space
+    return local_pointer(space, tensor.get_phy_addr().value)
+
+
+def shape_info(sides: Any, original_sides: Any, data_format: asc.DataFormat) -> asc.ShapeInfo:
+    return asc.ShapeInfo(sides, original_sides or None, data_format)
+
+
+def system_workspace() -> asc.GlobalAddress | None:
+    """What the kernel registered, or else what the launch did."""
+    program: Any = running.get()
+    if "set_sys_workspace" in program.state(_Pointers):
+        return asc.get_sys_workspace()
+    pointer = program.kernel.invocation.workspace
+    return asc.GlobalAddress(*caller().pointers.place(pointer), uint8) if pointer else None
+
+
+def user_workspace() -> asc.GlobalAddress:
+    if start := system_workspace():
+        return start + SYSTEM_WORKSPACE
+    raise Fault(
+        "null-pointer",
+        "`GetUserWorkspace` counts from the system's workspace, and this launch has none",
+        "mark the kernel's workspace parameter __kfc_workspace__, or pass it to SetSysWorkspace first",
+    )
+
+
+def print_text(text: bytes) -> None:
+    """The C library hands over one printf in any number of pieces, so they take no time."""
+    program = running.get()
+    program.core.catch_up()
+    emit(program, text.decode(errors="replace"))

@@ -1,0 +1,2 @@
+// The calls beyond the basic instructions.
+#pragma once

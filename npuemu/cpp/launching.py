@@ -1,0 +1,134 @@
+"""A C++ kernel with its arguments, in the form that a device launches. Each core replays the calls of a process."""
+
+import inspect
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from npuemu.asc.launching import _MIXES, Launching
+from npuemu.asc.leftovers import report_leftovers
+from npuemu.asc.options import CompileOptions
+from npuemu.asc.program import BodyEnded, Program, running
+from npuemu.checks.findings import Marks, Severity
+from npuemu.cpp.binary import Binary, Identity
+from npuemu.cpp.channel import Channel
+from npuemu.cpp.kinds import CUBE_ONLY, kernel_type
+from npuemu.cpp.lines import CppSite
+from npuemu.cpp.pointers import Pointers
+from npuemu.cpp.values import Caller
+from npuemu.engine.core import Core
+from npuemu.engine.host import HostArray, host_array
+from npuemu.errors import Fault
+from npuemu.isa.hardware import CoreKind
+from npuemu.isa.span import Span
+from npuemu.trace.source import Sites
+
+
+class Invocation(NamedTuple):
+    """All that a core's process needs to run a kernel, as often as it is asked to."""
+
+    kernel: str
+    """A key of `Binary.globals`."""
+    entry: int
+    closure: bytes
+    arrays: Mapping[str, Any]
+    starts: Mapping[str, int]
+    """The pointer by which the closure knows each array."""
+    workspace: int = 0
+    """The pointer to the system's workspace, if the launch has one."""
+    tiling_key: int = 0
+    auto_sync: bool = True
+
+
+class CppLaunching(Launching):
+    def __init__(self, binary: Binary, blocks: int, invocation: Invocation) -> None:
+        unit, function = binary.globals[invocation.kernel]
+        self.binary, self.invocation = binary, invocation
+        self.name, self.blocks = function.name, blocks
+        self.kernel_type = kernel_type(unit, function, invocation.tiling_key)
+        self.mix = _MIXES[self.kernel_type]
+        self.options = CompileOptions(auto_sync=invocation.auto_sync, matmul_cube_only=CUBE_ONLY in unit.code)
+        self.inserts_sync, self.problems = False, []
+        self.sites = Sites()
+        self.definition = self.sites.number(CppSite(function.file, function.line))
+        arrays: dict[str, HostArray] = {}
+        for name, value in invocation.arrays.items():
+            if array := host_array(name, value):
+                arrays[name] = array
+        self.arrays = arrays
+        self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))  # type: ignore[arg-type]
+        self._stacks: dict[bytes, tuple[int, tuple[int, ...]]] = {}
+
+    def run_on(self, core: Core) -> None:
+        program = CppProgram(core, self)
+        running.set(program)
+        is_cube = core.run.kind is CoreKind.CUBE
+        ratio, invocation = 1 if is_cube else self.mix.vector, self.invocation
+        identity = Identity(2 - is_cube, core.run.block, self.blocks, core.sub_block, ratio, invocation.tiling_key)
+        try:
+            channel = self.binary.start_core(identity, invocation.entry, invocation.closure)
+            with closing(channel), suppress(BodyEnded):
+                self._replay(program, channel)
+            exit_site = program.site()
+            while program.at_exit:
+                program.at_exit.pop()()
+            if program.pipe:
+                program.pin(program.pipe.site)
+                program.pipe.destroy()
+            report_leftovers(program)
+            core.scene.exit_site = exit_site
+        except BaseException:
+            core.simulation.culprit = core.scene, program.site(), core.scene.passes
+            raise
+        finally:
+            program.caller.objects.clear()
+
+    def _replay(self, program: "CppProgram", channel: Channel) -> None:
+        stacks, perform = self._stacks, program.caller.perform
+        while batch := channel.batch():
+            for stack, op, result, arguments, keywords in batch:
+                if not op:
+                    return
+                if place := stacks.get(stack) or self._place(stack, op):
+                    program.at, program.calls = place
+                if reply := perform(op, result, arguments, keywords):
+                    channel.send(reply)
+        raise Fault(
+            "crash",
+            "the kernel's process ended without a word, some time after this line",
+            "look for a write outside a local array, or for a call that ends the process",
+        )
+
+    def _place(self, stack: bytes, op: str) -> tuple[int, tuple[int, ...]] | None:
+        """The site of a call, and those of the calls that led to it from the kernel."""
+        sites = [self.sites.number(site) for site in self.binary.sites(stack, op)]
+        if not sites:
+            return None
+        return self._stacks.setdefault(stack, (sites[0], tuple(sites[:0:-1])))
+
+
+class CppProgram(Program):
+    kernel: CppLaunching
+
+    def __init__(self, core: Core, kernel: CppLaunching) -> None:
+        self.at = kernel.definition
+        self.caller = Caller(Pointers(kernel.invocation.starts, core.simulation.arguments))
+        no_function: Any = SimpleNamespace(code=None, definition=kernel.definition)
+        super().__init__(core, kernel, no_function)
+
+    def site(self) -> int:
+        return self.at
+
+    def pin(self, site: int) -> None:
+        self.at = site
+
+    def warn(self, code: str, message: str, fix: str, marks: Marks = (), severity: Severity = "warning") -> None:
+        """What pyasc would make of a call says nothing about C++."""
+        if code != "portability" or "pyasc" not in message:
+            super().warn(code, message, fix, marks, severity)
+
+    def _variable(self, span: Span) -> str | None:
+        places = [i for i, argument in enumerate(self.caller.arguments) if argument is span.tensor]
+        site = self.kernel.sites[self.at]
+        return site.argument(places[0] - bool(site.argument(-1, "")), "") if places else None

@@ -1,0 +1,91 @@
+"""Calls in C++ sources, and the names that the user gave to things there."""
+
+import linecache
+import re
+from functools import lru_cache
+
+from npuemu.cpp.rewrite import NAME, blanked, closing, listed
+from npuemu.trace.source import Site
+
+_CALL = re.compile(r"\b([A-Za-z_]\w*)\s*(<(?:[^<>;()]|<[^<>;()]*>)*>)?\s*(?:(\w+)\s*)?[({]")
+_NOT_CALLS = {"if", "for", "while", "return", "else", "sizeof", "static_cast", "reinterpret_cast", "const", "void"}
+_OPERAND = r"(?:[A-Za-z_]\w*(?:\[[^\]]*\])*\s*(?:\.|->)\s*)*[A-Za-z_]\w*"
+_REACH = 12
+"""Lines on either side within which a statement is looked for."""
+
+
+class CppSite(Site):
+    """`end` is the line, and one more than the column at which the call's name starts; 0 if it was not found."""
+
+    __slots__ = ()
+
+    def argument(self, position: int, keyword: str) -> str | None:
+        before, arguments = _parts(self)
+        if position < 0:
+            found = re.search(rf"({_OPERAND}(?:\(\))?)(?:\[[^\]]*\])*\s*(?:\.|->)\s*(?:template\s+)?$", before)
+            return _plain(found[1]) if found else None
+        found = re.fullmatch(
+            rf"[\s&*]*(?:\([\w\s*]*\))?[\s&(]*({_OPERAND})(?:\[.*\])?[\s)]*", _at(arguments, position), re.S
+        )
+        return _plain(found[1]) if found else None
+
+    def names(self) -> set[str]:
+        return set(NAME.findall(" ".join(_parts(self)[1])))
+
+    def target(self) -> str | None:
+        before = _parts(self)[0]
+        if found := re.search(rf"({_OPERAND})(?:\[[^\]]*\])*\s*=(?!=)[^=]*$", before):
+            return _plain(found[1])
+        declared = _CALL.match(_code(self.file, self.line), max(self.end[1] - 1, 0))
+        return declared[3] if declared else None
+
+
+def site_of(file: str, line: int, op: str) -> CppSite:
+    """The call on a line that is spelled like `op`, or else its first."""
+    wanted = re.split(r"[.:]", op)[-1].replace("_", "").lower()
+    calls = [found for found in _CALL.finditer(_code(file, line)) if found[1] not in _NOT_CALLS]
+    calls.sort(key=lambda found: found[1].replace("_", "").lower() != wanted)
+    return CppSite(file, line, (line, calls[0].start() + 1 if calls else 0))
+
+
+def _parts(site: Site) -> tuple[str, list[str]]:
+    """The statement up to the call's name, and the call's arguments."""
+    lines, column = code_lines(site.file), site.end[1] - 1
+    rest = "".join(lines[site.line - 1 : site.line + _REACH])
+    if column < 0 or not (call := _CALL.match(rest, column)):
+        return "", []
+    before = "".join(lines[max(site.line - _REACH, 0) : site.line - 1]) + rest[:column]
+    inside = rest[call.end() : closing(rest, call.end() - 1)]
+    return re.split(r"[;{}]", before)[-1], list(listed(re.sub(r"<[\w\s:,]*>(?=\s*\()", "", inside)))
+
+
+def code_lines(file: str) -> list[str]:
+    """A file's lines, with spaces for strings and comments."""
+    return _blanked_lines("".join(linecache.getlines(file)))
+
+
+@lru_cache(maxsize=32)
+def _blanked_lines(source: str) -> list[str]:
+    return [line + "\n" for line in blanked(source).split("\n")]
+
+
+def _code(file: str, line: int) -> str:
+    return _at(code_lines(file), line - 1)
+
+
+def _at(texts: list[str], index: int) -> str:
+    return texts[index] if 0 <= index < len(texts) else ""
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\s+", "", name).removeprefix("this->")
+
+
+def refresh(file: str) -> None:
+    """Make sure that `linecache` has the file as it is now, even if its comments are not UTF-8."""
+    try:
+        with open(file, encoding="utf-8-sig", errors="replace") as stream:
+            lines = stream.readlines()
+    except OSError:
+        return
+    linecache.cache[file] = sum(map(len, lines)), None, lines, file

@@ -1,0 +1,146 @@
+"""The pass between preprocessing and compiling: `__global__` functions and `<<<>>>` become plain C++.
+
+No line moves. It works on a mask of the text, in which all but the user's own code is blank.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+INCLUDE = Path(__file__).resolve().with_name("include")
+NAME = re.compile(r"\b[A-Za-z_]\w*")
+LITERAL = re.compile(
+    r"""R"([^\s()\\]{0,16})\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])+'|//[^\n]*|/\*.*?\*/""",
+    re.S,
+)
+_MARKER = re.compile(r'\n# (\d+) "((?:\\.|[^"\\\n])*)"([ \d]*)(?=\n)')
+_QUALIFIER = re.compile(r"\b(?:__global__|__vector__|__cube__|__kfc_workspace__|__mix__\s*\([^()]*\))")
+_LAUNCH = re.compile(r"(?<!operator)<<\s*<([^;]*?)>>\s*>(?=\s*\()")
+_BY_CORE_TYPE = re.compile(r"\bif\s+(constexpr)\s*\((?=[^{;]*(?:\bg_coreType|npuemu::core\.kind)\b)")
+_TYPE_WORDS = re.compile(r"u?int\d*_t|size_t|int|long|short|char|float|double|bool|void|half|unsigned|const")
+_BRACKET = re.compile(r"[()\[\]{}]")
+
+
+class Global(NamedTuple):
+    """One `__global__` function."""
+
+    name: str
+    parameters: tuple[str, ...]
+    """Their names. One that has none is an empty string."""
+    workspace: str
+    """The parameter marked `__kfc_workspace__`, if any."""
+    head: str
+    body: str
+    file: str
+    line: int
+
+
+class Unit:
+    """One preprocessed source."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text = "\n" + text
+        self._markers: list[tuple[int, str, int]] = []
+        self.code = self._masked(text)
+        """The user's code, at the same offsets as in the text."""
+        self.files = {file for _, file, _ in self._markers}
+        self._edits: list[tuple[int, int, str]] = []
+        self.globals = [
+            found for at in re.finditer(r"\b__global__\b", self.code) if (found := self._global(at.start()))
+        ]
+        self._edits += [(*found.span(), "") for found in _QUALIFIER.finditer(self.code)]
+        self._edits += [(*found.span(1), "") for found in _BY_CORE_TYPE.finditer(self.code)]
+        for found in _LAUNCH.finditer(self.code):
+            end = closing(self.code, self.code.index("(", found.end())) + 1
+            settings = _MARKER.sub("", text[slice(*found.span(1))]).replace("\n", " ")
+            self._edits += [(*found.span(), ""), (end, end, f", ::npuemu::launch({settings})")]
+
+    def rewritten(self) -> str:
+        pieces, done = [], 1
+        for start, end, new in sorted(self._edits):
+            kept = re.findall(r"\n(?:#[^\n]*)?", self.text[start:end])
+            pieces += [self.text[done:start], new or " ", *kept]
+            done = end
+        return "".join([*pieces, self.text[done:]])
+
+    def place(self, offset: int) -> tuple[str, int]:
+        """The file and line from which a character came."""
+        start, file, line = self._markers[bisect_right(self._markers, offset, key=lambda marker: marker[0]) - 1]
+        return file, line + self.text.count("\n", start + 1, offset)
+
+    def _masked(self, text: str) -> str:
+        markers, pieces, done = list(_MARKER.finditer(text)), [], 0
+        is_users: dict[str, bool] = {}
+        for marker, following in zip(markers, [*markers[1:], None], strict=True):
+            file = marker[2]
+            if file not in is_users:
+                is_users[file] = "3" not in marker[3] and not file.startswith(str(INCLUDE))
+            if is_users[file]:
+                start, end = marker.end(), following.start() if following else len(text)
+                self._markers.append((start, re.sub(r"\\(.)", r"\1", file), int(marker[1])))
+                pieces += [" " * (start - done), blanked(text[start:end])]
+                done = end
+        return "".join(pieces)
+
+    def _global(self, at: int) -> Global | None:
+        """Hand the function's body to `npuemu::kernel`. A mere declaration gives None."""
+        code = self.code
+        start = max(code.rfind(stop, 0, at) for stop in ";{}") + 1
+        ending = re.compile(r"[;{]").search(code, at)
+        if not ending or ending[0] == ";" or (last := code.rfind(")", at, ending.start())) < 0:
+            return None
+        first = _opening(code, last)
+        before = code[at:first].rstrip()
+        name = NAME.findall(before.partition("<")[0] if before.endswith(">") else before)[-1]
+        declared = [part for part in listed(code[first + 1 : last], angles=True) if part.strip() not in ("", "void")]
+        names = tuple(map(_declared_name, declared))
+        marked = [name for name, part in zip(names, declared, strict=True) if "__kfc_workspace__" in part]
+        opened, closed = ending.end(), closing(code, ending.start())
+        if closed < len(code):
+            passed = "".join(f", {name}" for name in names if name)
+            file, line = self.place(at)
+            self._edits += [(opened, opened, f'::npuemu::kernel("{name}:{line}", [=]() mutable {{')]
+            self._edits += [(closed, closed, f"}}{passed});")]
+            return Global(name, names, "".join(marked[:1]), code[start:first], code[opened:closed], file, line)
+        return None
+
+
+def blanked(code: str) -> str:
+    """With spaces for its strings and comments."""
+    return LITERAL.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), code)
+
+
+def closing(code: str, at: int) -> int:
+    """The offset of the bracket that closes the one at `at`, or the length of the code."""
+    depth = 0
+    for found in _BRACKET.finditer(code, at):
+        depth += 1 if found[0] in "([{" else -1
+        if not depth:
+            return found.start()
+    return len(code)
+
+
+def listed(code: str, angles: bool = False) -> Iterator[str]:
+    """The parts of a list between its own commas. With `angles`, `<` and `>` are brackets too."""
+    depth = start = 0
+    for found in re.finditer(r"[()\[\]{},<>]" if angles else r"[()\[\]{},]", code):
+        depth += (found[0] in "([{<") - (found[0] in ")]}>")
+        if found[0] == "," and depth <= 0:
+            yield code[start : found.start()]
+            start = found.end()
+    yield code[start:]
+
+
+def _opening(code: str, at: int) -> int:
+    depth = 0
+    while at > 0 and (depth := depth + (code[at] == ")") - (code[at] == "(")):
+        at -= 1
+    return at
+
+
+def _declared_name(declaration: str) -> str:
+    bare = re.sub(r"=.*|\[.*?\]|__attribute__\s*\(\(.*?\)\)", "", _QUALIFIER.sub("", declaration), flags=re.S)
+    found = re.fullmatch(r"\s*\S.*[\s*&>](\w+)\s*", bare, re.S)
+    return found[1] if found and not _TYPE_WORDS.fullmatch(found[1]) else ""

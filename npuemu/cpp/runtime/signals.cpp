@@ -1,0 +1,140 @@
+// Faults. One at a device address borrows that page from the emulator; any other is reported as a crash.
+#include <cxxabi.h>
+#include <execinfo.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <exception>
+
+#include "runtime.h"
+
+namespace npuemu {
+namespace {
+
+constexpr uintptr_t DEVICE_START = 0x0f0000000000, DEVICE_END = 0x500000000000;  // as in pointers.py
+constexpr size_t MAX_PAGES = 256;
+constexpr int PATIENCE_SECONDS = 10;
+
+struct Page {
+    char *data, *before;
+    uint32_t stack[MAX_DEPTH];
+    size_t depth;
+};
+Page pages[MAX_PAGES];
+size_t borrowed;
+const size_t page_size = sysconf(_SC_PAGESIZE);
+
+size_t unwind(uint32_t* stack, void* context) {
+    void* frames[MAX_DEPTH];
+    size_t depth = 0;
+    bool is_exact = false;
+    for (int i = 0, count = backtrace(frames, MAX_DEPTH); i < count; ++i) {
+        // The frame after the signal's trampoline holds the faulting instruction, and not a return address.
+        if (is_program(frames[i])) stack[depth++] = reinterpret_cast<uintptr_t>(frames[i]) + is_exact;
+        is_exact = context && !is_program(frames[i]);
+        if (is_exact) context = nullptr;
+    }
+    return depth;
+}
+
+[[noreturn]] void report(const char* cause, uintptr_t address, const char* detail, void* context) {
+    uint32_t stack[MAX_DEPTH];
+    size_t start = open_record_at("crashes:crashed", stack, unwind(stack, context));
+    put_nil(), put_arguments(cause, address, bytes(detail, strlen(detail)));
+    close_record(start);
+    flush_records();
+    _exit(1);
+}
+
+void borrow_page(uintptr_t address, void* context) {
+    if (borrowed == MAX_PAGES) return_pages();
+    Page& page = pages[borrowed];
+    page.depth = unwind(page.stack, context);
+    page.data = reinterpret_cast<char*>(address - address % page_size);
+    size_t start = open_record_at("raw:read_page", page.stack, page.depth);
+    put_array(2), put_text(""), put_uint(page_size), put_arguments(address, page_size);
+    append_record(start);
+    flush_records();
+    if (!page.before) page.before = static_cast<char*>(malloc(page_size));
+    receive(page.before, page_size);
+    if (mmap(page.data, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+        report("access", address, "", context);
+    }
+    memcpy(page.data, page.before, page_size);
+    ++borrowed;
+}
+
+void on_signal(int number, siginfo_t* info, void* context) {
+    auto address = reinterpret_cast<uintptr_t>(info->si_addr);
+    if (number == SIGVTALRM) {
+        static uint64_t seen;
+        static int still;
+        still = records == seen ? still + 1 : 0, seen = records;
+        if (still == PATIENCE_SECONDS) report("silence", PATIENCE_SECONDS, "", context);
+    } else if (number == SIGSEGV || number == SIGBUS) {
+        bool is_device = DEVICE_START <= address && address < DEVICE_END;
+        if (is_device && core.blocks) return borrow_page(address, context);
+        bool is_stack = !is_device && address >> 40 && address >> 47 == 0 &&
+                        reinterpret_cast<uintptr_t>(environ) - address < 1u << 30;
+        report(is_device ? "device-pointer" : is_stack ? "stack" : "access", address, "", context);
+    } else {
+        report(number == SIGFPE ? "division" : number == SIGABRT ? "abort" : "trap", 0, "", context);
+    }
+}
+
+void on_exception() {
+    if (abi::__cxa_current_exception_type()) {
+        try {
+            throw;
+        } catch (const std::exception& error) {
+            report("exception", 0, error.what(), nullptr);
+        } catch (...) {
+        }
+    }
+    report("exception", 0, "", nullptr);
+}
+
+}  // namespace
+
+// A page is good only until the next call, which may change it or depend on it.
+void return_pages() {
+    for (size_t count = borrowed, i = borrowed = 0; i < count; ++i) {
+        Page& page = pages[i];
+        if (memcmp(page.data, page.before, page_size)) {
+            size_t start = open_record_at("raw:write_page", page.stack, page.depth);
+            put_nil(), put_arguments(reinterpret_cast<uintptr_t>(page.data), bytes(page.before, page_size), bytes(page.data, page_size));
+            append_record(start);
+        }
+        munmap(page.data, page_size);
+    }
+}
+
+void report_crashes() {
+    static char room[1 << 17];
+    void* frame;
+    backtrace(&frame, 1);  // loads the unwinder, which a handler must not do
+    stack_t stack{room, 0, sizeof room};
+    sigaltstack(&stack, nullptr);
+    struct sigaction action{};
+    action.sa_sigaction = on_signal, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGVTALRM};
+    for (int number : numbers) sigaction(number, &action, nullptr);
+    std::set_terminate(on_exception);
+}
+
+void guard_core() {
+    itimerval second{{1, 0}, {1, 0}};
+    setitimer(ITIMER_VIRTUAL, &second, nullptr);
+    atexit([] { report("exit", 0, "", nullptr); });
+}
+
+}  // namespace npuemu
+
+// In place of the C library's, so that a failed assert is a report with its condition.
+extern "C" void __assert_fail(const char* condition, const char*, unsigned, const char*) noexcept {
+    npuemu::report("assert", 0, condition, nullptr);
+}

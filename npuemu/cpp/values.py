@@ -1,0 +1,199 @@
+"""Carrying out the calls of a C++ process: its arguments become the kernel language's, and results go back."""
+
+import inspect
+from collections.abc import Callable
+from enum import Enum
+from functools import cache, reduce
+from importlib import import_module
+from operator import methodcaller
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from npuemu import asc
+from npuemu.asc.params import Params
+from npuemu.asc.program import running
+from npuemu.asc.scalars import PlainValue
+from npuemu.asc.tensors import GlobalAddress, GlobalTensor, LocalTensor
+from npuemu.cpp.pointers import Pointers
+from npuemu.errors import Fault, UnsupportedError, UsageError
+from npuemu.isa.dtypes import DataType, uint8
+
+_MAX_CONSTANTS = 4096
+_constants: dict[bytes, Any] = {}
+"""Enum members, types and parameter structs, by their encoding."""
+
+
+class Caller:
+    """One C++ process as the emulator knows it: the host, or a core with its `pointers`."""
+
+    def __init__(self, pointers: Pointers | None = None) -> None:
+        self.pointers = pointers or Pointers({}, {})
+        self.objects: dict[int, Any] = {}
+        self.arguments: list[Any] = []
+        """Of the running call."""
+        self._buffers: dict[bytes, GlobalTensor] = {}
+        # In the order of `Tag` in bridge.h.
+        self._tags: tuple[Callable[..., Any], ...] = (
+            self._object,
+            self._local,
+            self._global,
+            self._pointer,
+            self._list,
+            self._made,
+            self._element,
+            self._member,
+            self._struct,
+            self._bytes,
+        )
+
+    def perform(self, op: str, result: Any, arguments: list[Any], keywords: dict[str, Any]) -> bytes | None:
+        """Make one call. Returns the reply, if the process is waiting for one."""
+        for i, argument in enumerate(arguments):
+            kind = type(argument)
+            if kind is list:
+                arguments[i] = self._tags[argument[0]](*argument)
+            elif kind is bytes:
+                arguments[i] = _constants.get(argument) or self._constant(argument)
+        if keywords:
+            keywords = {name: self._value(value) for name, value in keywords.items()}
+        self.arguments = arguments
+        if op[0] == ".":
+            value = getattr(arguments[0], op[1:])(*arguments[1:], **keywords)
+        else:
+            value = named(op)(*arguments, **keywords)
+        if result is None:
+            return None
+        if type(result) is int:
+            self.objects[result] = value
+            return None
+        return self._reply(value, *result)
+
+    def _reply(self, value: Any, dtype: str, size: int) -> bytes:
+        if type(value) is PlainValue:
+            value = value.known()
+        elif isinstance(value, GlobalAddress):
+            value = self.pointers.pointer(value._memory, value._offset)
+        if isinstance(value, bytes):
+            assert len(value) == size
+            return value
+        if dtype.startswith(("int", "uint")):
+            return (int(value or 0) % (1 << 8 * size)).to_bytes(size, "little")
+        return np.array(value, DataType(dtype).numpy).tobytes()
+
+    def _value(self, given: Any) -> Any:
+        if type(given) is list:
+            return self._tags[given[0]](*given)
+        return self._constant(given) if type(given) is bytes else given
+
+    def _constant(self, encoded: bytes) -> Any:
+        if encoded in _constants:
+            return _constants[encoded]
+        value = self._value(msgspec.msgpack.decode(encoded))
+        if isinstance(value, Params | Enum | DataType):
+            if len(_constants) >= _MAX_CONSTANTS:
+                _constants.clear()
+            _constants[encoded] = value
+        return value
+
+    def _object(self, _: int, handle: int) -> Any:
+        return self.objects.get(handle)
+
+    def _local(self, _: int, handle: int, element: str, bits: int, end: int | None, shape: Any) -> LocalTensor:
+        base: LocalTensor | None = self.objects.get(handle)
+        if base is None:
+            return LocalTensor(_element_type(element))
+        if not bits and base.dtype.name == element and end is shape is None:
+            return base
+        view = base._view()
+        view.dtype = _element_type(element)
+        if bits:
+            view._move(_bytes_in(bits))
+        if end is not None:
+            view.end = base.address + end
+        if shape:
+            view.shape_info = self._value(shape)
+        return view
+
+    def _global(self, _: int, buffer: bytes, bits: int, shape: Any) -> GlobalTensor:
+        if (base := self._buffers.get(buffer)) is None:
+            pointer, element, elements, mode, rw_mode = msgspec.msgpack.decode(buffer)
+            base = GlobalTensor()
+            if pointer is None:
+                return base
+            base.set_global_buffer(GlobalAddress(*self.pointers.place(pointer), _element_type(element)), elements)
+            base.made_at = -1
+            if mode:
+                base.set_l2_cache_hint(self._value(mode), self._value(rw_mode))
+            self._buffers[buffer] = base
+        view = base._view()
+        view.address += _bytes_in(bits)
+        if shape:
+            view.shape_info = self._value(shape)
+        return view
+
+    def _pointer(self, _: int, pointer: int, element: str) -> GlobalAddress | None:
+        return GlobalAddress(*self.pointers.place(pointer), _element_type(element or uint8.name)) if pointer else None
+
+    def _list(self, _: int, *items: Any) -> list[Any]:
+        return list(map(self._value, items))
+
+    def _made(self, _: int, op: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        values, given = self._list(_, *arguments), {name: self._value(value) for name, value in keywords.items()}
+        return methodcaller(op[1:], *values[1:], **given)(values[0]) if op[0] == "." else named(op)(*values, **given)
+
+    def _element(self, _: int, element: str) -> DataType:
+        return _element_type(element)
+
+    def _member(self, _: int, enum: str, name: str | int) -> Any:
+        kind = named(enum)
+        if isinstance(name, int):
+            raise Fault("bad-value", f"{name} is not a member of {kind.__name__}", "set the variable before its use")
+        if name not in kind.__members__:
+            raise UnsupportedError(f"npuemu does not emulate {kind.__name__}::{name}")
+        return kind[name]
+
+    def _struct(self, _: int, struct: str, names: str, *fields: Any) -> Any:
+        given = {}
+        for (name, keyword), field in zip(_keywords(struct, names), self._list(_, *fields), strict=True):
+            if keyword:
+                given[keyword] = tuple(field) if type(field) is list else field
+            elif field:
+                raise UnsupportedError(f"npuemu does not emulate the field {name} of {struct}; leave it at 0")
+        return named(struct)(**given)
+
+    def _bytes(self, _: int, data: bytes) -> bytes:
+        return data
+
+
+@cache
+def named(op: str) -> Any:
+    """What a header means by "add" or "adv.softmax" in `asc`, or by "calls:new_pipe" in this package."""
+    module, _, path = op.rpartition(":")
+    return reduce(getattr, path.split("."), import_module(f"{__package__}.{module}") if module else asc)
+
+
+def caller() -> Caller:
+    """The core whose call is running."""
+    return running.get().caller  # type: ignore[attr-defined, no-any-return]
+
+
+@cache
+def _keywords(struct: str, names: str) -> list[tuple[str, str | None]]:
+    """For each field of a C++ struct, the parameter of the Python class that takes it."""
+    taken = {name.replace("_", "").lower(): name for name in inspect.signature(named(struct)).parameters}
+    return [(name, taken.get(name.replace("_", "").lower())) for name in map(str.strip, names.split(","))]
+
+
+@cache
+def _element_type(name: str) -> DataType:
+    if not name:
+        raise UsageError("the elements of a tensor are integers, half, bfloat16_t or float")
+    return DataType(name)
+
+
+def _bytes_in(bits: int) -> int:
+    if bits % 8:
+        raise Fault("misaligned", "a view of int4 elements starts within a byte", "use an even offset")
+    return bits // 8
