@@ -126,7 +126,7 @@ def _place_outputs(args: argparse.Namespace) -> None:
 
 
 def _save(result: "Sweep", args: argparse.Namespace) -> list[Path]:
-    written = [args.results] if args.results else []
+    written: list[Path] = [args.results] if args.results else []
     for save, asked, name in ((result.save_csv, args.csv, TABLE), (result.save_json, args.json, WINNERS)):
         for file in filter(None, (asked, args.out and args.out / name)):
             save(file)
@@ -137,4 +137,5 @@ def _save(result: "Sweep", args: argparse.Namespace) -> list[Path]:
             if _PICTURE.fullmatch(found.name) and found not in written:  # of an earlier sweep
                 with suppress(OSError):
                     found.unlink()
+        return [args.out, *(file for file in written if file.parent != args.out)]
     return written

@@ -48,11 +48,14 @@ def save_heat_maps(ranking: Ranking, knobs: Sequence[str], path: Path) -> None:
     norm = LogNorm(times[0], min(max(times[-1], 1.2 * times[0]), 4 * times[0]))
     columns = min(len(pairs), 3)
     rows = -(-len(pairs) // columns)
-    title = f"{heading(ranking)}\nbest time in us; the winner is framed; x: all rejected; blank: none tried"
+    title = (
+        f"{heading(ranking)}\nbest time in us; the fastest that passed is framed; x: all rejected; blank: none tried"
+    )
+    best = next((trial for trial in ranking.ranked if trial.verified and len(trial.tiling) == len(knobs)), None)
     with _figure(path, title, max(7.5, 5 * columns), 4.2 * rows if pairs[0][1] else 2.4) as figure:
         grid = figure.subplots(rows, columns, squeeze=False)
         for axes, pair in zip(grid.flat, pairs, strict=True):
-            image = _heat_map(axes, trials, pair, ranking.best, norm, 50 / columns**0.35)
+            image = _heat_map(axes, trials, pair, best, norm, 50 / columns**0.35)
         low, high = norm.inverse([0, 1])
         scale = figure.colorbar(image, ax=grid, label="us", extend="max" if times[-1] > high * 1.001 else "neither")
         scale.set_ticks(list(ticks := np.geomspace(low, high, 5)), labels=[_short(tick) for tick in ticks])

@@ -59,8 +59,8 @@ def is_tie(faster: Trial, slower: Trial) -> bool:
 
 
 def fastest_first(trials: Iterable[Trial], default: Trial | None) -> list[Trial]:
-    """Of equal times, the default comes first, then the least memory, then the order given."""
+    """Of equal times: one that sets every knob, then the default, then the least memory, then the order given."""
     return sorted(
         (trial for trial in trials if trial.ok),
-        key=lambda t: (t.duration_us, t is not default, sum(used for used, _ in t.memories.values())),
+        key=lambda t: (t.duration_us, -len(t.tiling), t is not default, sum(used for used, _ in t.memories.values())),
     )

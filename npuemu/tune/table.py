@@ -102,8 +102,8 @@ def _conclusions(ranking: Ranking) -> list[str]:
         lines.append("gain: unknown, since the knobs have no defaults and none was given")
     elif not default.ok:
         lines.append(f"gain: unknown, since the default was rejected ({default.status}): {default.reason}")
-    elif default is best:
-        lines.append("gain: none, the default is the fastest")
+    elif default.duration_us == best.duration_us:
+        lines.append("gain: none, the default is as fast as any")
     else:
         tie = ", which is a tie" * is_tie(best, default)
         lines.append(f"gain: {ranking.gain:.2f} times as fast as the default's {default.duration_us:,.2f} us{tie}")

@@ -1,0 +1,150 @@
+"""Sweeps on a real Dask cluster on loopback, and with Optuna."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import tune_kernels
+from tune_kernels import double, reference, statuses
+
+from npuemu import UsageError, load_chip, tune
+from npuemu.cli import main
+from npuemu.tune import cluster, search
+from npuemu.tune.space import Space
+
+pytestmark = pytest.mark.oracle
+
+SCRIPT = """
+import os, time
+from pathlib import Path
+import asc
+from kernels import double, reference
+
+HERE = Path(__file__).parent
+
+def run(n, tile=64, cores=1, is_ordered=True):
+    import late
+    if tile == 256 and (gate := os.environ.get("GATE")):
+        Path(gate, os.environ["WORKER"]).touch()
+        while not Path(gate, "open").exists():
+            time.sleep(0.05)
+    return double(n * late.FACTOR * int(TABLE.read_text()), tile, cores, is_ordered)
+
+TABLE = HERE / "table.txt"
+"""
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    """A scheduler and two workers, which start in a folder of their own and cannot import the test's modules."""
+    from distributed import Client
+
+    folder = tmp_path_factory.mktemp("dask")
+    shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    shared += ["--scheduler-file", str(folder / "scheduler.json")]
+
+    def start(role, *options, name=""):
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *shared, *options]
+        environment = os.environ | {"GATE": str(folder), "WORKER": name}
+        return subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+
+    processes = {"scheduler": start("scheduler", "--port", "0")}
+    try:
+        for name in ("first", "second"):
+            processes[name] = start("worker", "--no-nanny", "--nthreads=1", f"--local-directory={folder}", name=name)
+        with Client(scheduler_file=str(folder / "scheduler.json"), timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes, folder
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+
+
+def test_hangs_and_crashes_on_a_worker_are_recorded(dask):
+    def risky(fate):
+        if fate == "dies":
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(600 if fate == "hangs" else 0)
+        return double()
+
+    result = tune.sweep(risky, {"fate": ["dies", "hangs", "none"]}, reference=reference, cluster=dask[0], timeout=8)
+    assert statuses(result, "fate") == {"dies": "crashed", "hangs": "timeout", "none": "ok"}
+
+
+def test_a_worker_with_another_npuemu_is_refused(dask, monkeypatch):
+    monkeypatch.setattr(cluster, "own_code", lambda: "another")
+    with pytest.raises(UsageError, match="another npuemu"):
+        tune.sweep(double, {"tile": [64]}, cluster=dask[0])
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, monkeypatch, capsys):
+    client, processes, gate = dask
+    monkeypatch.chdir(tmp_path)
+    kernels = Path(tune_kernels.__file__).read_text(encoding="utf-8").replace("from npuemu import asc", "import asc")
+    files = {"mine.py": SCRIPT, "kernels.py": kernels, "late.py": "import asc\nFACTOR = 1", "table.txt": "1"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    command = ["tune", "mine.py:run", "--shape", "n=512", "--shape", "n=1024", "--knob", "tile=64..512:64"]
+    command += ["--knob", "cores=1,2", "--knob", "is_ordered=true,false", "--where", "is_ordered or tile == 64"]
+    assert main([*command, "--csv", "local.csv", "--json", "local.json"]) == 0
+
+    def kill_a_busy_worker():
+        deadline = time.monotonic() + 120
+        while not (busy := [name for name in ("first", "second") if (gate / name).exists()]):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        processes[busy[0]].kill()
+        processes[busy[0]].wait()
+        (gate / "open").touch()
+
+    remote = [*command, "--cluster", client.scheduler.address, "--results", "trials.jsonl"]
+    with ThreadPoolExecutor() as threads:
+        killing = threads.submit(kill_a_busy_worker)
+        assert main([*remote, "--csv", "dask.csv", "--json", "dask.json"]) == 0
+        killing.result()
+    assert len(client.nthreads()) == 1
+    assert Path("dask.csv").read_text() == Path("local.csv").read_text()
+    assert json.loads(Path("dask.json").read_text()) == json.loads(Path("local.json").read_text())
+    assert all(status in Path("dask.csv").read_text() for status in ("race", "wrong values"))
+
+    capsys.readouterr()
+    assert main([*command, "--results", "trials.jsonl"]) == 0
+    assert "trials: 0 run" in capsys.readouterr().out
+
+
+def test_optuna_beats_chance_on_a_space_too_large_to_list():
+    def least(searching):
+        def cost(tiling):
+            return 1 + abs(tiling["a"] - 700_000) + abs(tiling["b"] - 200_000) + 300_000 * (tiling["mode"] != "fast")
+
+        tried = list(batch := next(searching))
+        with pytest.raises(StopIteration):
+            while True:
+                tried += (batch := searching.send([None if t["a"] < 100_000 else cost(t) for t in batch]))
+        assert len({tuple(tiling.values()) for tiling in tried}) == 96 and all(t["a"] > t["b"] for t in tried)
+        return min(map(cost, tried))
+
+    knobs = {"a": range(10**6), "b": range(10**6), "mode": ["slow", "fast", "slower"]}
+    space = Space(knobs, ["a > b"], None, load_chip("Ascend910B1"))
+    guided, blind = ([least(how(space, 96, s)) for s in range(3)] for how in (search.with_optuna, search.at_random))
+    assert sum(guided) < sum(blind) / 2
+
+
+def test_an_optuna_sweep_is_the_same_on_any_workers_and_resumes(tmp_path):
+    space = {"tile": [512, 32, 256, 64, 128, 96], "cores": [1, 2, 4], "is_ordered": [True, False]}
+    options = {"reference": reference, "search": "optuna", "results": tmp_path / "trials.jsonl"}
+    short = tune.sweep(double, space, **options, trials=16, workers=1)
+    longer = tune.sweep(double, space, **options, trials=99, workers=3)
+    fresh = tune.sweep(double, space, **options | {"results": None}, trials=99, workers=2)
+    assert longer.reused >= 16 and longer.rankings[0].trials == fresh.rankings[0].trials
+    assert [t.tiling for t in short.rankings[0].trials][:16] == [t.tiling for t in fresh.rankings[0].trials][:16]
+    assert "only 36 tilings" in str(fresh)
+    grid = tune.sweep(double, space, reference=reference)
+    assert fresh.rankings[0].best.duration_us == grid.rankings[0].best.duration_us
