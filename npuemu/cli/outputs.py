@@ -24,8 +24,8 @@ DOCUMENT = "launches.json"
 MANIFEST = ".npuemu-files"
 """Lists what npuemu wrote in a folder, which is all that it will ever replace or delete there."""
 VENDOR = "OPPROF_npuemu"
-MAX_VENDOR_TRACED = 100_000
-"""Instructions. The vendor's traces take a kilobyte for each, so those of a larger launch are written on request."""
+MAX_VENDOR_TRACED = 200_000
+"""Instructions. The vendor's traces take 750 bytes for each, so those of a larger launch are written on request."""
 
 Writer: TypeAlias = Callable[[Path], None]
 

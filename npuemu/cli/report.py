@@ -56,7 +56,7 @@ def execute(args: argparse.Namespace) -> Status:
     if written:
         if len(launches) > 1:
             raise UsageError(f"{args.run} holds {listed(run)}; choose one to write with --launch N")
-        _write(*launches.values(), args)
+        _write(next(iter(launches.values())), args)
     for place, (number, launch) in enumerate(launches.items()):
         if run.launched > 1:
             terminal.print("\n" * bool(place) + f"Launch {number} of {run.launched}")

@@ -42,7 +42,10 @@ class Watch:
         check_outputs({"--json": args.json, **files}, args.out, [*inputs, *chip_file])
         self._progress = ProgressLine()
         settings = args.timing_only or None, args.check, args.l2, self._record, args.max_steps, self._progress.update
-        self.overrides = Overrides(chip, figures, *settings, advise=self._has_room if args.out else None)
+        advise = self._has_room if args.out else None
+        self.overrides = Overrides(
+            chip, figures, *settings, trace=args.trace, advise=advise, max_instructions=args.max_instructions
+        )
         self.entries: list[dict[str, Any]] = []
         self._json: Path | None = args.json
         self._out: Path | None = args.out
@@ -53,6 +56,8 @@ class Watch:
         """Write the files and print the summary, after `remarks`. `error` is what ended the work early, if any."""
         self._progress.clear()
         complaints = [explain(error)] if error and not isinstance(error, KeyboardInterrupt) else []
+        if isinstance(error, KeyboardInterrupt):
+            complaints += getattr(error, "__notes__", [])
         if isinstance(error, AssertionError) and any(entry["timing_only"] for entry in self.entries):
             complaints.append(
                 "hint: a timing-only launch computes no values, so a check of its output is bound to fail"

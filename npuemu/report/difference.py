@@ -20,6 +20,7 @@ from npuemu.trace.usage import PROFILER_NAMES, memory_use
 RANKED_ABOVE = 0.10
 """`npuemu validate` checks the order of two kernels only if their times are further apart than this."""
 
+_VALIDATED = "Ascend910B"
 _MAX_SOURCE_LINES = 20
 
 
@@ -44,6 +45,8 @@ def print_difference(a: Launch, b: Launch, names: Sequence[str], file: IO[str] |
     terminal.section(verdict(a, b))
     if not (a.stopped or b.stopped) and a.duration_us != b.duration_us:
         terminal.print(f"  {_confidence(a, b)}")
+        if not all(launch.chip.name.startswith(_VALIDATED) for launch in (a, b)):
+            terminal.print(f"  That margin is from the {_VALIDATED}; other chips may need a wider one.")
     terminal.print(Text(f"  {PREDICTED}", "dim"))
 
     _print_chips(terminal, a, b, rows)

@@ -87,7 +87,8 @@ def coverage(slices: Array, edges: Array) -> Array:
     after = np.cumsum(lengths)
     times = np.column_stack([slices["start"], slices["end"]]).ravel()
     covered = np.interp(edges, times, np.column_stack([after - lengths, after]).ravel())
-    return np.clip(np.diff(covered) / np.diff(edges), 0, 1)
+    shares: Array = np.clip(np.diff(covered) / np.diff(edges), 0, 1)
+    return shares
 
 
 def _pipe_lane(trace: Trace, own: Array) -> Array:

@@ -1,7 +1,7 @@
 """Drawing lanes on matplotlib axes. Importing this imports matplotlib."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +22,9 @@ WAITS = {
     State.WAIT: ("waits for a flag", "#b8b8b8"),
     State.BARRIER: ("waits for its pipes", "#a78fdc"),
     State.DRAIN: ("waits for its pipes", "#a78fdc"),
-    State.STALL: ("waits on a full queue", "#e3d534"),
+    State.STALL: ("waits on a full issue queue", "#e3d534"),
 }
+REMOTE_WAIT = "waits for another core", "#6b4a1f"
 MIN_PIXELS = 8
 """Slices that follow each other more closely than this are drawn as shades, not one by one."""
 BAND_GAP = 6
@@ -112,6 +113,7 @@ class Panel:
                 labels[height] = pipe_label(pipe)
                 self.axes.axhline(height, color="#ececec", linewidth=0.6, zorder=0)
                 self._lane(core.lanes[pipe], pipe, height)
+            self._turn(core, y - 0.5, y + len(heights) - 0.5)
             self._rounds(core, y - 0.5, y + len(heights) - 0.5)
             self._arrows(core, heights)
             y += len(heights)
@@ -139,8 +141,7 @@ class Panel:
     def _lane(self, lane: Array, pipe: Pipe, y: float) -> None:
         dense = is_dense(lane, self.window, self.pixels)
         lane = self.window.of(lane)
-        for state, (label, colour) in WAITS.items():
-            waits = lane[(lane["state"] == state) & (lane["end"] > lane["start"])]
+        for (label, colour), waits in self._waits(lane[lane["end"] > lane["start"]]):
             if len(waits):
                 self.legend[label] = Line2D([], [], color=colour, linewidth=5, solid_capstyle="butt")
                 if len(waits) * MIN_PIXELS > self.pixels or dense:
@@ -158,6 +159,18 @@ class Panel:
         if 0 < len(barriers) * 20 < self.pixels:
             (marks,) = self.axes.plot(barriers, np.full(len(barriers), y - 0.4), "kv", markersize=3.5, zorder=4)
             self.legend["barrier"] = marks
+
+    def _waits(self, lane: Array) -> Iterator[tuple[tuple[str, str], Array]]:
+        """The waits of a lane, by how they are drawn."""
+        rows = self.launch.trace.rows
+        for state, look in WAITS.items():
+            waits = lane[lane["state"] == state]
+            if state is State.WAIT:
+                own = rows[waits["row"]]
+                is_remote = (own["cause"] >= 0) & (rows["run"][own["cause"]] != own["run"])
+                yield REMOTE_WAIT, waits[is_remote]
+                waits = waits[~is_remote]
+            yield look, waits
 
     def _explain_work(self, pipe: Pipe) -> None:
         self.legend[pipe_label(pipe)] = Patch(color=COLOURS[pipe])
@@ -193,6 +206,14 @@ class Panel:
             if text := next((text for text in texts if (len(text) + 1) * letter < (end - start) * scale), None):
                 middle = (start + end) / 2 / self.mhz
                 self.axes.text(middle, y, text, color=colour, size=7, ha="center", va="center_baseline", zorder=3)
+
+    def _turn(self, core: CoreLanes, top: float, bottom: float) -> None:
+        """Mark the time in which other cores had started and this one had not."""
+        since = max(min(run.start for run in self.launch.trace.runs), self.window.start)
+        if (core.runs[0].start - since) * self.pixels > 3 * (self.window.end - self.window.start):
+            style: dict[str, Any] = {"facecolor": "white", "edgecolor": "#c8c8c8", "hatch": "..", "linewidth": 0}
+            self.axes.fill_between([since / self.mhz, core.runs[0].start / self.mhz], top, bottom, zorder=0.5, **style)
+            self.legend["more overhead: cores start one by one"] = Patch(**style)
 
     def _rounds(self, core: CoreLanes, top: float, bottom: float) -> None:
         starts = [run.start / self.mhz for run in core.runs[1:] if self.window.start <= run.start <= self.window.end]

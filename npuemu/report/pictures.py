@@ -19,30 +19,34 @@ _MARGIN = 1.005
 _READING = "tall bars are work, thin bars are waits"
 
 
-def timeline(launch: Launch, title: str | None) -> Sheet:
+def timeline(launch: Launch, title: str | None, brief: bool = False) -> Sheet:
+    """A `brief` one has only the last core of each kind in detail, and no closer look."""
     cores, sheet = core_lanes(launch.trace), Sheet()
     detailed, remarks = _choose(cores)
+    detailed = slowest(detailed) if brief else detailed
     whole = Window(0, max(launch.cycles, 1) * _MARGIN)
     crowded = _crowded(cores, whole)
     closer = _closer_look(max(crowded, key=_end)) if crowded else whole
-    crowded = [core for core in crowded if len(closer.of(core.lanes[Pipe.S]))]
+    enlarged = [core for core in crowded if len(closer.of(core.lanes[Pipe.S])) and not brief]
 
     def detail(panel: Panel) -> None:
         panel.overhead(_first_start(cores))
         panel.detail(detailed, remarks)
-        if crowded:
+        if enlarged:
             panel.outline(closer)
 
     sheet.text(title or heading(launch), 12, lines=3)
     sheet.text(f"{heading(launch)}: " * bool(title) + figures(launch))
     _verdict(sheet, launch)
     has_overview = _overview(sheet, launch, cores, whole)
-    caption = f"{len(detailed)} of them in detail" if has_overview else "A lane for each pipe"
+    caption = (
+        f"{len(detailed) if len(detailed) > 1 else 'One'} of them in detail" if has_overview else "A lane for each pipe"
+    )
     caption += f": {_READING}" + ", and paler means partly busy" * bool(crowded)
     caption = caption if launch.instructions else "No instruction ran"
     sheet.panel(lanes_needed(detailed) * LANE, launch, whole, caption, detail)
-    if crowded:
-        _enlarge(sheet, launch, crowded, closer)
+    if enlarged:
+        _enlarge(sheet, launch, enlarged, closer)
     return sheet
 
 

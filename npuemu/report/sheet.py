@@ -22,7 +22,7 @@ from npuemu.report.wording import pipe_label
 
 # Pixels. Panels start on whole ones, so that a row of one pixel stays sharp.
 _WIDTH, _LEFT, _RIGHT = 1440, 138, 30
-_LINE, _ABOVE, _BELOW, _LEGEND = 23, 38, 60, 60
+_LINE, _ABOVE, _BELOW, _LEGEND = 23, 38, 60, 84
 LANE = 29
 PIXELS = _WIDTH - _LEFT - _RIGHT
 """The width of a panel."""
@@ -79,7 +79,9 @@ class Sheet:
             axes.set_title(caption, loc="left", size=9.5, pad=4)
             draw(Panel(axes, launch, window, legend))
         pipes = [label for pipe in Pipe if (label := pipe_label(pipe)) in legend]
-        for labels, pixels in ((pipes, 31), (sorted(legend.keys() - pipes, reverse=True), 5)):
+        waits = sorted(label for label in legend if label.startswith("waits"))
+        marks = [label for label in legend if label not in (*pipes, *waits)]
+        for labels, pixels in ((pipes, 55), (waits, 30), (marks, 5)):
             handles, place = [legend[label] for label in labels], (0.5, pixels / height)
             figure.legend(handles, labels, loc="lower center", bbox_to_anchor=place, ncols=max(len(labels), 1))
         return figure

@@ -24,6 +24,15 @@ def test_it_gives_time_cores_rounds_pipes_and_buffers():
     assert not any(word in text for word in ("aic_", "timing only", "failed"))
 
 
+def test_it_gives_the_bound_and_a_headline_and_a_fix_for_each_piece_of_advice():
+    launch = samples.doubling(blocks=1, tiles=8, tile=4096, buffers=1)
+    text, (bound, *others) = summary(launch), launch.advice
+    assert text.splitlines()[1] == f"  {bound.message}"
+    (advice,) = (advice for advice in others if advice.kind == "single-buffer")
+    assert f"advice[single-buffer]: {advice.message.splitlines()[0]} (sample_launches.py:" in text
+    assert f"fix: {advice.fix}" in text
+
+
 def test_it_says_when_no_values_were_computed():
     assert "timing only" in summary(samples.doubling(timing_only=True))
 
