@@ -48,7 +48,8 @@ class _Copies:
     def __init__(self, evidence: Evidence) -> None:
         trace, chip = evidence.trace, evidence.chip
         details = trace.details[(trace.details["bursts"] > 0) & (trace.details["gm_bytes"] > 0)]
-        details = details[evidence.critical[details["row"]] > 0]
+        is_copy = np.isin(trace.rows["pipe"][details["row"]], (Pipe.MTE2, Pipe.MTE3, Pipe.FIX))
+        details = details[is_copy & (evidence.critical[details["row"]] > 0)]
         rows, critical = trace.rows[details["row"]], evidence.critical[details["row"]]
         self._evidence, self._sites, self._pipes, self._critical = evidence, rows["site"], rows["pipe"], critical
         self.nbytes, self.bursts, self.misaligned = (
