@@ -26,6 +26,7 @@ from npuemu.isa.vector import Elementwise, Overlap
 
 _ACCUMULATING = (float16, float32, int32)
 _NO_SCALAR = object()
+_HARMLESS, _VECTOR = Overlap.HARMLESS, CoreKind.VECTOR
 
 
 def issue_elementwise(
@@ -54,8 +55,13 @@ def send_elementwise(program: Program, work: Elementwise, sources: int, accumula
     if work.strides and work.strides[0][0] == 0:
         _check_block_stride(program, name, work.lanes, dtype)
     program.admit(work)
-    overlap = work.find_overlap(sources)
-    if overlap is Overlap.ACCUMULATES and not (accumulates and dtype in _ACCUMULATING):
+    if (overlap := work.find_overlap(sources)) is not _HARMLESS:
+        _check_overlap(program, name, overlap, accumulates and dtype in _ACCUMULATING)
+    program.send(charge_mask(program, work))
+
+
+def _check_overlap(program: Program, name: str, overlap: Overlap, may_accumulate: bool) -> None:
+    if overlap is Overlap.ACCUMULATES and not may_accumulate:
         overlap = Overlap.ACROSS_REPEATS
     if overlap is Overlap.WITHIN_REPEAT or overlap is Overlap.ACROSS_REPEATS:
         program.warn(
@@ -63,7 +69,6 @@ def send_elementwise(program: Program, work: Elementwise, sources: int, accumula
             f"the operands of `{name}` overlap in a way that a chip does not define: {overlap.value}",
             "write to a separate tensor, or make the destination coincide with the source",
         )
-    program.send(charge_mask(program, work))
 
 
 def _check_block_stride(program: Program, name: str, lanes: Lanes, dtype: DataType) -> None:
@@ -81,7 +86,7 @@ def _by_formula(
 ) -> None:
     """Issue a row of FORMULAS. `value` is its scalar operand, if it has one."""
     program, row = running.get(), FORMULAS[name]
-    if program.skips(name, CoreKind.VECTOR):
+    if program.kind is not _VECTOR and program.skips(name, _VECTOR):
         return
     source, target = tensors[-1].dtype, tensors[0].dtype
     require_types(name, (source, target), row.types)

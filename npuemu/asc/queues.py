@@ -201,8 +201,9 @@ class TQueBind:
                 related=((self._enqueued_at, "the last enque"),),
             )
         wanted = tensor or dtype
-        if isinstance(wanted, LocalTensor) and wanted.slot and wanted.slot in self._queued:
-            self._queued.remove(slot := wanted.slot)
+        own = wanted.slot if type(wanted) is not DataType and isinstance(wanted, LocalTensor) else None
+        if own and own in self._queued:
+            self._queued.remove(slot := own)
         else:
             slot = self._queued.popleft()
         event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
@@ -289,11 +290,12 @@ class TQueBind:
         return site
 
     def _tensor(self, slot: Slot, wanted: DataType | LocalTensor | None, call: str) -> LocalTensor:
-        if isinstance(wanted, LocalTensor):
+        is_plain = type(wanted) is DataType and wanted.size
+        if not is_plain and isinstance(wanted, LocalTensor):
             tensor = wanted
         else:
             tensor = _new(LocalTensor)
-            tensor.dtype = wanted if type(wanted) is DataType and wanted.size else element_type(wanted, call)
+            tensor.dtype = wanted if is_plain else element_type(wanted, call)  # type: ignore[assignment]
             tensor.shape = tensor.shape_info = None
         tensor.memory, tensor.position, tensor.slot = self._memory, self._position, slot
         tensor.extent = start, end = slot.extent

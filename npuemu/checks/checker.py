@@ -56,3 +56,4 @@ class Checker:
             self.unwritten.report()
         if not findings.codes() - {"portability", "values-needed"}:
             self.waste.report(arguments, self._races.stores, definition)
+        self._races.forget()

@@ -61,6 +61,12 @@ class Races:
             self._places.pop(memory, None)
             self._indexed.pop(memory, None)
 
+    def forget(self) -> None:
+        """Free the accesses now. They are in cycles, and collecting those later would add a fifth to a launch."""
+        self._gm = Accesses()
+        self._inputs.clear()
+        self.stores.clear()
+
     def _clears(self, order: Order, stamp: Stamp, span: Span, writes: bool) -> bool:
         """Take an access if it is plainly ordered after all that it could race with."""
         if (places := self._places.get(span.memory)) is None:

@@ -110,7 +110,7 @@ class PipeUnit:
             else:
                 occupancy, latency = core.costs.of(head)
                 if self._owed:
-                    yielded = min(self._owed, occupancy * _MOST_YIELDED)
+                    yielded = most if (most := occupancy * _MOST_YIELDED) < self._owed else self._owed
                     self._owed -= yielded
                     occupancy += yielded
                 self._work(head, occupancy, latency)

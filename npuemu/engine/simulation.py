@@ -114,13 +114,19 @@ class Simulation:
 
     def run(self) -> None:
         """Run to the end, a hang or an exception."""
+        with _rare_collections():
+            self._run_cores()
+            if self.checker:
+                self.checker.conclude(self.arguments, self.kernel.definition)
+
+    def _run_cores(self) -> None:
         mix, chip = self.kernel.mix, self.chip
         cores = ((chip.cube_cores, mix.cube), (chip.vector_cores, mix.vector))
         places = min(present // needed for present, needed in cores if needed)
         for place in range(min(places, self.kernel.blocks)):
             self.env.process(self._take_blocks(place, places))
         try:
-            with np.errstate(all="ignore"), _rare_collections():
+            with np.errstate(all="ignore"):
                 self.env.run()
             self._report_hang()
         except Exception as error:
@@ -135,8 +141,6 @@ class Simulation:
                 core.close()
                 core.abandon()
             self.culprit = culprit
-        if self.checker:
-            self.checker.conclude(self.arguments, self.kernel.definition)
 
     def effects(self, scene: Scene) -> Callable[[Instruction], None]:
         """What applies the effects of one core's instructions."""

@@ -64,11 +64,11 @@ class Lanes(NamedTuple):
     def of(self, tensor: Tensor, strides: Strides | None = None) -> Span | Scattered:
         """The active elements of an operand, repeat by repeat. Without `strides` it is contiguous."""
         size = tensor.dtype.size
-        dense = (1, self.width * size // BLOCK)
-        if self.mask == (1 << self.width) - 1 and (strides is None or strides == dense):
-            repeat = self.width * size
-            return Span(tensor, self.repeats * repeat + self.tail * size, (), self.first * repeat)
-        return self.strided(tensor, strides or dense)
+        width, mask, repeats, tail, first = self
+        repeat = width * size
+        if mask + 1 == 1 << width and (strides is None or strides == (1, repeat // BLOCK)):
+            return Span(tensor, repeats * repeat + tail * size, (), first * repeat)
+        return self.strided(tensor, strides or (1, repeat // BLOCK))
 
     def strided(self, tensor: Tensor, strides: Strides, used: int = BLOCK) -> Span | Scattered:
         """As `of`, for an operand whose lanes take the first `used` bytes of each block."""

@@ -44,6 +44,9 @@ class Overlap(Enum):
     ACROSS_REPEATS = "a repeat reads what an earlier repeat wrote"
 
 
+_HARMLESS = Overlap.HARMLESS
+
+
 class Elementwise(Vector):
     """`operands[0] = formula(*operands[1:])`, lane by lane. `strides` is None for contiguous operands."""
 
@@ -67,7 +70,7 @@ class Elementwise(Vector):
         for place in places[1:]:
             self.reads += place.spans
         self.nbytes = lanes.elements * operands[0].dtype.size
-        self.overlap = Overlap.HARMLESS
+        self.overlap = _HARMLESS
 
     def streams(self) -> Streams:
         strides = self.strides
@@ -83,7 +86,7 @@ class Elementwise(Vector):
         return lanes.of(self.operands[operand], self.strides[operand] if self.strides else None)
 
     def execute(self) -> None:
-        if self.overlap is Overlap.HARMLESS:
+        if self.overlap is _HARMLESS:
             self._apply(self.lanes, self.places)
         else:
             for lanes in self.lanes.one_by_one():
@@ -99,7 +102,15 @@ class Elementwise(Vector):
 
     def find_overlap(self, sources: int) -> Overlap:
         """Work out `overlap` with the first `sources` sources, once all are known to lie within UB."""
-        written = _blocks(self.places[0])
+        target = self.places[0]
+        if self.strides is None and type(target) is Span:  # the usual case: the operands lie apart
+            start, end = target.start, target.end
+            for source in self.places[1 : sources + 1]:
+                if not (type(source) is Span and (source.end <= start or end <= source.start)):
+                    break
+            else:
+                return _HARMLESS
+        written = _blocks(target)
         strides: Sequence[Strides | None] = self.strides or [None] * len(self.operands)
         dst = (self.operands[0].address, self.operands[0].dtype.size, strides[0])
         met = [
