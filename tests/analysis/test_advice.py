@@ -80,6 +80,25 @@ def test_needless_sync_saves_exactly_what_deleting_it_does(barrier, extra_flag, 
     assert "single-buffer" not in kinds(before)
 
 
+@asc.jit
+def running_sum(x, z, barrier: Const):
+    x_gm = global_tensor(x)
+    ub = asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, 9 * 4096)
+    for i in range(1, 9):
+        asc.data_copy(ub[i * 4096 :], x_gm[i * 4096 :], 4096)
+        asc.set_flag(asc.HardEvent.MTE2_V, 0)
+        asc.wait_flag(asc.HardEvent.MTE2_V, 0)
+        asc.add(ub, ub, ub[i * 4096 :], 4096)
+        if barrier:
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+def test_a_barrier_whose_job_the_compiler_would_do_is_needless():
+    before, after = run(running_sum, 1, 1), run(running_sum, 1, 0)
+    assert "pipe_barrier V (auto-sync)" in set(after.trace.names) - set(before.trace.names)
+    assert followed("needless-sync", before, after).saving == before.cycles - after.cycles
+
+
 def test_a_barrier_that_prevents_a_race_is_kept():
     assert "needless-sync" not in kinds(run(in_place, 1, 2, 1, 0, 0, check="off"))
 
