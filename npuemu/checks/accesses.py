@@ -57,6 +57,7 @@ class Accesses:
             home, against, kind = self._reads, (self._writes,), False
         stream, footprint = (order, own_pipe), (start, span.length, span.dims, work if span is work.loose else kind)
         found: list[Access] = []
+        judged: set[Access] = set()
         first, last = start // _PAGE, (end - 1) // _PAGE
         for page in (first,) if first == last else _pages(first, last, access):
             for index in against:
@@ -70,8 +71,10 @@ class Accesses:
                     for other in reversed(earlier.values()):
                         if other.issued <= horizon:
                             break
-                        if other.start < end and start < other.end and _conflict(access, other, found):
-                            found.append(other)
+                        if other.start < end and start < other.end and other not in judged:
+                            judged.add(other)
+                            if _conflict(access, other):
+                                found.append(other)
             if (own := home[page].get(stream)) is None:
                 home[page][stream] = {footprint: access}
             else:
@@ -80,7 +83,7 @@ class Accesses:
         return found
 
 
-def _conflict(access: Access, other: Access, found: list[Access]) -> bool:
+def _conflict(access: Access, other: Access) -> bool:
     a, b = access.work, other.work
     if a is b or access.span.memory.allocation != other.span.memory.allocation:
         return False
@@ -90,7 +93,7 @@ def _conflict(access: Access, other: Access, found: list[Access]) -> bool:
         return False
     if a.ordered_by_hardware and b.ordered_by_hardware and access.order is other.order:
         return False
-    return other not in found and meet(access.span, other.span)
+    return meet(access.span, other.span)
 
 
 def _atomic(work: Instruction) -> object:
