@@ -50,12 +50,14 @@ def _uneven(evidence: Evidence, mix: Counter[CoreKind], blocks: int) -> Iterator
     np.maximum.at(busiest, [run.block for run in runs], work)
     place = {run.block: run.core // mix[run.kind] for run in runs}
     loads = np.bincount(list(place.values()), busiest[list(place)])
-    if not evidence.is_worthwhile(min((loads.max() - loads.mean()) / _DOUBT, evidence.memory_room)):
+    longest = place[runs[evidence.analysis.path["run"][-1]].block]
+    last_start = max(run.start for run in runs if run.block < len(loads))
+    gain = min(loads[longest], evidence.cycles - last_start) - loads.mean()  # the last core to start gets more to do
+    if not evidence.is_worthwhile(min(gain / _DOUBT, evidence.memory_room)):
         return
     rounds = Counter(place.values())
-    longest = int(loads.argmax())
     core = runs[max((n for n, run in enumerate(runs) if place[run.block] == longest), key=work.__getitem__)]
-    message = f"{core.name} has {loads.max() / loads.mean():.1f} times the mean work of a core, and the rest wait"
+    message = f"{core.name} has {loads[longest] / loads.mean():.1f} times the mean work of a core, and the rest wait"
     fix = "share the work evenly: use smaller tiles, or spread the remainder over the cores"
     if rounds[longest] > min(rounds.values()):
         fix = f"launch {len(rounds)} blocks, or a multiple of that: {blocks} leave most cores idle in the last round"

@@ -209,6 +209,12 @@ def test_uneven_cores():
     assert advice.message.startswith("vector core 0 has 2.5 times")
 
 
+def test_more_work_for_a_core_that_starts_early_is_no_fault():
+    uneven, even = run(lopsided, 48, 12, 1), run(lopsided, 48, 1, 1)
+    assert uneven.cycles == even.cycles
+    assert kinds(uneven) == []
+
+
 def test_a_last_round_that_few_cores_take():
     advice = followed("uneven-cores", run(lopsided, 50, 24, 24), run(lopsided, 48, 25, 25))
     assert advice.fix.startswith("launch 48 blocks")
