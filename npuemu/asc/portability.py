@@ -75,6 +75,8 @@ class _Lint(Survey):
     def __init__(self, kernel: "JITFunction", arguments: dict[str, Meaning]) -> None:
         super().__init__(kernel, arguments)
         self.found: dict[Any, Problem] = {}
+        self.decisive: Problem | None = None
+        """A use of SIMT or register vectors, after which no other mend would make the kernel portable."""
         self.parameters_read: dict[str, Site] = {}
         self._compiled: dict[str, tuple[JITFunction, dict[str, Meaning]]] = {}
         self._known_results: set[str] = set()
@@ -143,6 +145,8 @@ class _Lint(Survey):
         value = meaning.function if isinstance(meaning, Method) else getattr(meaning, "value", None)
         if _is_extension(value):
             self.note("extension", node, ast.unparse(node))
+            if f"{module_of(value)}.".startswith(("npuemu.asc.ext.reg.", "npuemu.asc.ext.simt.")):
+                self.decisive = self.decisive or worded("extension", _site(self.function, node), ast.unparse(node))
         elif type(value) in (FunctionType, BuiltinFunctionType) and not is_api(value) and module_of(value) != "typing":
             self.note("plain-function", node, ast.unparse(node))
 
@@ -372,5 +376,7 @@ def _difference(first: "JITFunction", had: dict[str, Meaning], callee: "JITFunct
 def problems(function: "JITFunction", arguments: Mapping[str, Any], omitted: Collection[str] = ()) -> list[Problem]:
     """`arguments` are as for `called_names`. `omitted` names the parameters that the launch left to their defaults."""
     lint = surveyed(_Lint, function, arguments)
+    if lint.decisive:
+        return [lint.decisive]
     undefined = [name for name in omitted if name in lint.parameters_read and name not in function.fn.__globals__]
     return [*lint.found.values(), *(worded("omitted-argument", lint.parameters_read[k], k) for k in undefined)]
