@@ -1,0 +1,105 @@
+"""The user's source files with the cycles of each line, and links to those lines."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+from npuemu.engine.launch import Launch
+from npuemu.report.html.markup import Markup, bar, joined, tag
+from npuemu.report.palette import COLOURS
+from npuemu.report.totals import core_counts, line_cost
+from npuemu.trace.results import Line
+
+MAX_WHOLE_FILE = 2000
+"""Lines. Of a longer file, only those near the kernel's calls are shown."""
+_CONTEXT = 10
+_HEADS = {
+    "critical path": "Cycles of the critical path that this line accounts for",
+    "": "Its share of the launch, in the colour of the pipe that it uses most",
+    "busy": "Cycles of work that it gives the pipes of the mean core",
+    "waiting": "Cycles for which it holds a pipe of the mean core",
+    "count": "Its instructions on all cores, flags and barriers included",
+    "line": None,
+}
+
+
+class Listing:
+    """Each file that has a site, by the number of the file and of the line."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._texts = {site.file: site.lines() for site in launch.trace.sites}
+        self._numbers = {file: number for number, file in enumerate(self._texts)}
+        self._called = {(site.file, site.line) for site in launch.trace.sites}
+        self._namesakes = Counter(map(os.path.basename, self._texts))
+
+    def name(self, file: str) -> str:
+        """As short as tells it from the others."""
+        return file if self._namesakes[os.path.basename(file)] > 1 else os.path.basename(file)
+
+    def anchor(self, file: str, line: int) -> str:
+        return f"L{self._numbers[file]}-{line}"
+
+    def link(self, file: str, line: int) -> str:
+        place = f"{self.name(file)}:{line}"
+        return tag("a", place, href=f"#{self.anchor(file, line)}") if (file, line) in self._called else place
+
+    def site_link(self, site: int) -> str:
+        return self.link(*self._launch.trace.sites[site][:2]) if site >= 0 else ""
+
+    def markup(self) -> Markup:
+        launch = self._launch
+        if not self._texts:
+            return tag("p", "No line of source made a call.", class_="reading")
+        costs = {} if launch.trace.dropped else {(line.file, line.line): line for line in launch.analysis.lines}
+        dearest = next(iter(costs), None)
+        heads = [tag("th", head, title=meaning, class_="figure") for head, meaning in _HEADS.items()]
+        return joined(
+            tag(
+                "table",
+                tag("thead", tag("tr", *heads, tag("th", self.name(file)))),
+                tag("tbody", *self._rows(file, costs, dearest)),
+                data_file=self.name(file),
+            )
+            for file in self._texts
+        )
+
+    def _rows(self, file: str, costs: dict[tuple[str, int], Line], dearest: object) -> Iterator[Markup]:
+        texts, launch = self._texts[file], self._launch
+        shown = called = {line for own, line in self._called if own == file}
+        if len(texts) <= MAX_WHOLE_FILE:
+            shown = called.union(range(1, len(texts) + 1))
+        else:
+            shown = called.union(*(range(max(n - _CONTEXT, 1), min(n + _CONTEXT, len(texts)) + 1) for n in called))
+        marks = {
+            (at.file, at.line): finding.severity for finding in reversed(launch.findings) for at in finding.locations
+        }
+        for number in sorted(shown):
+            if number > 1 and number - 1 not in shown:
+                yield tag("tr", tag("td", colspan=len(_HEADS)), tag("td", "⋮"))
+            text = texts[number - 1].rstrip() if 0 < number <= len(texts) else "(the source is not available)"
+            cost = costs.get((file, number))
+            cells = self._figures(cost) if cost else [""] * (len(_HEADS) - 1)
+            classes = ["ran" * bool(cost), marks.get((file, number)), "dearest" * ((file, number) == dearest)]
+            yield tag(
+                "tr",
+                *(tag("td", cell) for cell in (*cells, str(number), text)),
+                id=self.anchor(file, number),
+                class_=" ".join(filter(None, classes)) or None,
+                tabindex=0 if cost else None,
+            )
+
+    def _figures(self, line: Line) -> list[str]:
+        cores, cycles = sum(core_counts(self._launch).values()), self._launch.analysis.cycles
+        colour = COLOURS[max(line.busy, key=line.busy.__getitem__)] if line.busy else "#555"
+        critical, busy, waiting = (
+            f"{figure:,.0f}" if figure > 0.5 else ""
+            for figure in (line.critical, line_cost(line, cores), line.waiting / cores)
+        )
+        return [
+            critical,
+            bar(line.critical / cycles, colour) if critical else "",
+            busy,
+            waiting,
+            f"{line.instructions:,}",
+        ]

@@ -1,0 +1,82 @@
+"""The top of the page: what the launch took, what limits it, what is wrong and what to try."""
+
+from npuemu.checks.findings import Location
+from npuemu.engine.launch import Launch
+from npuemu.report.html.listing import Listing
+from npuemu.report.html.markup import Markup, joined, more, tag
+from npuemu.report.wording import bound, caveats, counted, figures, heading
+
+MAX_NOTES = 200
+"""Findings that are listed. Errors come first."""
+_OPEN = 3
+
+
+def headline(launch: Launch) -> Markup:
+    sentence = bound(launch)
+    return tag(
+        "header",
+        tag("h1", heading(launch)),
+        tag("p", figures(launch), *_rates(launch), id="figures"),
+        *(tag("p", _capital(caveat), class_="caveat") for caveat in caveats(launch)),
+        tag("p", _capital(sentence), id="bound") if sentence else "",
+    )
+
+
+def notes(launch: Launch, listing: Listing) -> Markup:
+    """Findings and then advice. Each is one line that opens; the first few that matter are open."""
+    cards = []
+    for finding in launch.findings[:MAX_NOTES]:
+        others = f" and {len(finding.cores) - 1} more" * (len(finding.cores) > 1)
+        where = f"On {finding.cores[0]}{others}; {counted(finding.count, 'time')} in all." if finding.cores else ""
+        body = _body(listing, finding.locations, finding.message, where, finding.fix)
+        cards.append((finding.severity, finding.code, finding.message, body))
+    for advice in launch.advice:
+        measured = f"Simulated again with this change, it took {advice.saving or 0:,} cycles fewer."
+        body = _body(listing, advice.locations, advice.message, measured * (advice.saving is not None), advice.fix)
+        if advice.kind != "bound":
+            cards.append(("advice", advice.kind, advice.message, body))
+        elif body:
+            cards.append(("advice", advice.kind, "what sets the time, and what would shorten it", body))
+    opened = [n for n, (level, kind, _, _) in enumerate(cards) if level != "note" and kind != "bound"][:_OPEN]
+    return tag(
+        "section",
+        *(_card(*card, n in opened) for n, card in enumerate(cards)),
+        more(len(launch.findings) - MAX_NOTES, "findings"),
+        id="notes",
+    )
+
+
+def _rates(launch: Launch) -> list[str]:
+    if launch.trace.dropped:
+        return []
+    analysis = launch.analysis
+    rates = [f"{analysis.traffic.gm_gbps:,.0f} GB/s of global memory"] * bool(analysis.traffic.gm_gbps)
+    rates += [f"{analysis.of_roofline:.0%} of the {analysis.roof.name} roof"] * bool(analysis.of_roofline)
+    return [f", {rate}" for rate in rates]
+
+
+def _card(level: str, kind: str, message: str, body: Markup, is_open: bool) -> Markup:
+    title = tag("b", f"{level}[{kind}]"), " ", message.partition("\n")[0]
+    if not body:
+        return tag("div", *title, class_=f"card {level}")
+    return tag("details", tag("summary", *title), body, class_=f"card {level}", open="" if is_open else None)
+
+
+def _body(listing: Listing, locations: tuple[Location, ...], message: str, remark: str, fix: str) -> Markup:
+    places = [
+        tag("tr", tag("td", listing.link(at.file, at.line)), tag("td", tag("code", at.source)), tag("td", at.remark))
+        for at in locations
+    ]
+    details = message.partition("\n")[2]
+    return joined(
+        [
+            tag("table", *places) if places else "",
+            tag("pre", details) if details else "",
+            tag("p", remark) if remark else "",
+            tag("p", tag("strong", "Fix: "), fix) if fix else "",
+        ]
+    )
+
+
+def _capital(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
