@@ -15,12 +15,11 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from npuemu import Launch
+from npuemu import Launch, load_run
 from npuemu.cli import main
 from npuemu.files import atomic_write
 from npuemu.report import pictures
 from npuemu.report.difference import verdict
-from npuemu.report.saved import load_run
 from npuemu.report.sheet import Sheet
 from npuemu.report.wording import bound
 

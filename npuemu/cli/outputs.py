@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
 from npuemu.files import atomic_write
-from npuemu.report import html
 from npuemu.report.document import save_document
 from npuemu.report.perfetto import save_perfetto
 from npuemu.report.saved import RUN_FILE, Run, write_run
@@ -96,12 +95,13 @@ def check_new_folder(option: str, folder: Path) -> None:
 
 
 def _views(launch: Launch, suffix: str, title: str | None) -> dict[str, Writer]:
+    from npuemu.report.html import save_html  # not at the top, which every run pays for
+
     files: dict[str, Writer] = {}
     if not launch.trace.dropped:
         files[f"timeline{suffix}.png"] = partial(save_timeline, launch, title=title)
         files[f"trace{suffix}.json"] = partial(save_perfetto, launch)
-        if hasattr(html, "save_html"):
-            files[f"report{suffix}.html"] = partial(html.save_html, launch)
+        files[f"report{suffix}.html"] = partial(save_html, launch)
     for name, text in vendor_files(launch, launch.instructions <= MAX_VENDOR_TRACED).items():
         files[f"{VENDOR}{suffix}/{name}"] = partial(write_text, text)
     return files

@@ -86,14 +86,14 @@ def listed(run: "Run") -> str:
 
 
 def _write(launch: "Launch", args: argparse.Namespace) -> None:
-    from npuemu.report import html
+    from npuemu.report.html import save_html
     from npuemu.report.timeline import save_timeline
     from npuemu.report.vendor import vendor_files, write_text
 
     if args.picture:
         save_timeline(launch, args.picture)
     if args.html:
-        html.save_html(launch, args.html)
+        save_html(launch, args.html)
     if args.vendor:
         for name, text in vendor_files(launch).items():
             write_text(text, args.vendor / name)

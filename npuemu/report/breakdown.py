@@ -8,7 +8,7 @@ from npuemu.engine.launch import Launch
 from npuemu.report.summary import print_advice, print_figures, print_findings
 from npuemu.report.terminal import Terminal
 from npuemu.report.text_timeline import print_text_timeline
-from npuemu.report.totals import core_counts, line_cost, line_texts, path_cycles, pipe_name, telling_waits
+from npuemu.report.totals import core_counts, line_costs, path_cycles, pipe_name, telling_waits
 from npuemu.report.wording import counted, place, shortened, size
 from npuemu.trace.results import Cause, Wait
 
@@ -60,7 +60,7 @@ def _print_waits(terminal: Terminal, launch: Launch, limit: int) -> None:
 def _why(wait: Wait) -> str:
     what = f"queue {wait.queue}" if wait.queue else wait.what.removeprefix("wait_flag ")
     why = f"{wait.cause.label}: {what}" if what else wait.cause.label
-    is_indirect = wait.held is not wait.pipe and wait.cause in (Cause.FLAG, Cause.BARRIER, Cause.CROSS_CORE)
+    is_indirect = wait.held is not wait.pipe and wait.cause in (Cause.FLAG, Cause.BARRIER)
     return f"scalar unit {why}" if is_indirect else why
 
 
@@ -69,14 +69,13 @@ def _at(launch: Launch, number: int) -> str:
 
 
 def _print_lines(terminal: Terminal, launch: Launch, limit: int) -> None:
-    cores, texts = sum(core_counts(launch).values()), line_texts(launch)
-    lines = sorted(launch.analysis.lines, key=lambda line: (-line.critical, -line_cost(line, cores)))
-    terminal.section("Lines: cycles on the critical path, and busy and waiting on the mean core")
+    lines = line_costs(launch)
+    terminal.section("Lines: cycles on the critical path, and busy and waiting on the mean core that runs them")
     rows = [["line", "critical", "busy", "mostly on", "waiting", "source"]]
     for line in lines[:limit]:
-        busiest = max(line.busy, key=line.busy.__getitem__).name if line.busy else ""
-        figures = f"{line.critical:,.0f}", f"{line_cost(line, cores):,.0f}", busiest, f"{line.waiting / cores:,.0f}"
-        rows.append([place(line.file, line.line), *figures, shortened(texts.get((line.file, line.line), ""))])
+        busiest = "" if line.busiest is None else line.busiest.name
+        figures = f"{line.critical:,.0f}", f"{line.busy:,.0f}", busiest, f"{line.waiting:,.0f}"
+        rows.append([place(line.file, line.line), *figures, shortened(line.source)])
     terminal.table(rows, right=(1, 2, 4))
     terminal.more(len(lines) - limit, "line")
 

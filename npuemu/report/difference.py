@@ -12,9 +12,8 @@ from npuemu.engine.launch import Launch
 from npuemu.report.summary import buffer_names
 from npuemu.report.terminal import Terminal
 from npuemu.report.text_timeline import print_text_timeline
-from npuemu.report.totals import core_counts, line_cost, line_texts, path_cycles, pipe_name, telling_waits
+from npuemu.report.totals import LineCost, core_counts, line_costs, path_cycles, pipe_name, telling_waits
 from npuemu.report.wording import PREDICTED, bound, caveats, figures, heading, pipe_label, place, shortened, size
-from npuemu.trace.results import Line
 from npuemu.trace.usage import PROFILER_NAMES, memory_use
 
 RANKED_ABOVE = 0.10
@@ -139,28 +138,27 @@ def _print_sources(terminal: Terminal, a: Launch, b: Launch) -> None:
 def _print_lines(terminal: Terminal, a: Launch, b: Launch, limit: int) -> None:
     first, second = _lines(a), _lines(b)
     rows = []
-    for key in first | second:
-        old, new = first.get(key, (None, 0.0, 0.0)), second.get(key, (None, 0.0, 0.0))
-        change = max(abs(new[1] - old[1]), abs(new[2] - old[2]))
-        if round(change, 2) and (line := new[0] or old[0]):
-            times = [f"{side[column]:,.2f}" if side[0] else "none" for column in (1, 2) for side in (old, new)]
-            rows.append((change, [place(line.file, line.line), *times, shortened(key[0])]))
+    for key, line in (first | second).items():
+        old, new = (side.get(key, line._replace(critical=0, busy=0)) for side in (first, second))
+        if round(change := max(abs(new.critical - old.critical), abs(new.busy - old.busy)), 2):
+            times = zip((old.critical, new.critical, old.busy, new.busy), (first, second) * 2, strict=True)
+            cells = [f"{time:,.2f}" if key in side else "none" for time, side in times]
+            rows.append((change, [place(line.file, line.line), *cells, shortened(line.source)]))
     if rows:
-        terminal.section("Lines: us on the critical path, and busy on the mean core")
+        terminal.section("Lines: us on the critical path, and busy on the mean core that runs them")
         listed = [row for _, row in sorted(rows, key=lambda row: -row[0])[:limit]]
         terminal.table([["line", "critical A", "B", "busy A", "B", "source"], *listed], right=(1, 2, 3, 4))
         terminal.more(len(rows) - limit, "line")
 
 
-def _lines(launch: Launch) -> dict[tuple[str, int], tuple[Line | None, float, float]]:
-    """Lines are known by their text and its repeats, so that an edit above them does not make them new."""
-    texts, cores, mhz = line_texts(launch), sum(core_counts(launch).values()), launch.chip.clock_mhz
+def _lines(launch: Launch) -> dict[tuple[str, int], LineCost]:
+    """In microseconds. Lines are known by their text and its repeats, so an edit above them does not make them new."""
     seen: Counter[str] = Counter()
-    lines: dict[tuple[str, int], tuple[Line | None, float, float]] = {}
-    for line in sorted(launch.analysis.lines, key=lambda line: (line.file, line.line)):
-        text = texts.get((line.file, line.line)) or place(line.file, line.line)
+    lines, mhz = {}, launch.chip.clock_mhz
+    for line in sorted(line_costs(launch)):
+        text = line.source or place(line.file, line.line)
         seen[text] += 1
-        lines[text, seen[text]] = line, line.critical / mhz, line_cost(line, cores) / mhz
+        lines[text, seen[text]] = line._replace(critical=line.critical / mhz, busy=line.busy / mhz)
     return lines
 
 

@@ -1,6 +1,9 @@
 """Sums over an analysis, under the names by which both the report and the diff list them."""
 
 from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
 
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import CoreKind, Pipe
@@ -28,17 +31,45 @@ def core_counts(launch: Launch) -> dict[CoreKind, int]:
 
 
 def telling_waits(launch: Launch) -> list[Wait]:
-    """All idle time but that of unused pipes, and of a scalar unit that is merely ahead of its pipes."""
+    """Idle time, less that of unused pipes and of a scalar unit that is merely ahead of its pipes.
+
+    A wait for another core idles a whole core, so it is listed only once, for the scalar unit.
+    """
     return [
         wait
         for wait in launch.analysis.waits
-        if wait.cause is not Cause.UNUSED
-        and not (wait.pipe is Pipe.S and wait.cause in (Cause.FULL_QUEUE, Cause.FINISHED))
+        if wait.cause
+        not in (Cause.UNUSED, *((Cause.FULL_QUEUE, Cause.FINISHED) if wait.pipe is Pipe.S else (Cause.CROSS_CORE,)))
     ]
 
 
-def line_texts(launch: Launch) -> dict[tuple[str, int], str]:
-    return {(site.file, site.line): site.text() for site in launch.trace.sites}
+class LineCost(NamedTuple):
+    """Cycles of one line. `busy` and `waiting` are the mean over the cores that ran it."""
+
+    file: str
+    line: int
+    source: str
+    critical: float
+    busy: float
+    waiting: float
+    busiest: Pipe | None
+
+
+def line_costs(launch: Launch) -> list[LineCost]:
+    """Those with most of the critical path come first."""
+    trace = launch.trace
+    texts = {site[:2]: site.text() for site in trace.sites}
+    cores: defaultdict[object, set[str]] = defaultdict(set)
+    rows, runs = trace.rows[trace.rows["site"] >= 0], len(trace.runs)
+    for pair in np.unique(rows["site"].astype(np.int64) * runs + rows["run"]).tolist():
+        cores[trace.sites[pair // runs][:2]].add(trace.runs[pair % runs].name)
+    costs = []
+    for line in launch.analysis.lines:
+        place = line.file, line.line
+        count, busiest = max(len(cores[place]), 1), max(line.busy, key=line.busy.__getitem__, default=None)
+        figures = line.critical, sum(line.busy.values()) / count, line.waiting / count
+        costs.append(LineCost(*place, texts.get(place, ""), *figures, busiest))
+    return sorted(costs, key=lambda cost: (-cost.critical, -cost.busy))
 
 
 def line_cost(line: Line, cores: int) -> float:

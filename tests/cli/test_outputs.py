@@ -11,7 +11,7 @@ ALWAYS = ["launches.json", "run.npuemu"]
 
 
 def views(suffix):
-    return [f"timeline{suffix}.png", f"trace{suffix}.json", f"OPPROF_npuemu{suffix}"]
+    return [f"timeline{suffix}.png", f"trace{suffix}.json", f"report{suffix}.html", f"OPPROF_npuemu{suffix}"]
 
 
 def listing():

@@ -23,7 +23,8 @@ def test_a_report_needs_only_the_folder_and_writes_nothing(cli, script):
 
 def test_files_are_written_on_request(cli):
     assert cli("report", SAMPLE, "--picture", "p.png").is_refusal("1 (double), 2 (hang)", "--launch")
-    assert cli("report", SAMPLE, "--launch", 1, "--picture", "p.svg", "--vendor", "v").status == 0
+    assert cli("report", SAMPLE, "--launch", 1, "--picture", "p.svg", "--html", "r.html", "--vendor", "v").status == 0
+    assert "double" in Path("r.html").read_text("utf-8")
     assert "<svg" in Path("p.svg").read_text("utf-8")
     assert json.loads(Path("v/simulator/trace.json").read_text())["profilingType"] == "op"
     assert cli("report", SAMPLE, "--launch", 2, "--vendor", "v").is_refusal("not empty")

@@ -53,6 +53,12 @@ def test_the_report_accounts_for_the_whole_launch(single):
     assert len(section(breakdown(single, rows=2), "Lines")) == 1 + 2 + 1
 
 
+def test_a_line_is_averaged_over_the_cores_that_ran_it():
+    launch = samples.mixed(blocks=2)
+    (row,) = (row for row in section(breakdown(launch), "Lines") if row[-1] == "asc.data_copy(l1, x_gm, 256)")
+    assert int(row[2].replace(",", "")) == pytest.approx(launch.pipes["aic_mte2"].time_us * 1850, rel=0.02)
+
+
 def test_the_text_timeline_is_as_dark_as_the_pipe_was_busy(single):
     (lane,) = lanes(breakdown(single), "MTE2 load")
     shaded = sum(" ░▒▓█".index(mark) for mark in lane) / 4 / len(lane)

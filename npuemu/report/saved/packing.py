@@ -147,6 +147,7 @@ def _check(trace: Trace) -> None:
         "instruction": (trace.details["row"], 0, len(rows)),
         "line of a buffer": ([buffer.site for buffer in trace.buffers], -1, sites),
         "line of a conflict": (list(trace.conflicts), -1, sites),
+        "line of a queue": ([site for calls in trace.queues.values() for site in calls], -1, sites),
         "core's number": ([run.core for run in trace.runs], 0, 2**15),
         "core's time": (times, 0, _LATEST),
         "capacity": (list(trace.capacities.values()), 1, _LATEST),
