@@ -132,8 +132,8 @@ class Simulation:
         except Exception as error:
             self.fail(error)
         except KeyboardInterrupt as interrupt:
-            cores = map(self._position, self._unfinished())
-            interrupt.add_note(interrupted(self._progress(), cores, self.kernel.sites))
+            positions = map(self._position, self._unfinished())
+            interrupt.add_note(interrupted(self._progress(), positions, self.kernel.sites))
             raise
         finally:
             culprit = self.culprit
