@@ -55,7 +55,7 @@ ENTRIES = {
     "softmax": Entry(
         "--shape 2048x1024",
         "The vector lane is busy {aiv_vec:.0%} of the time, and the loads ({aiv_mte2:.0%}) and stores ({aiv_mte3:.0%}) "
-        "hide behind it.",
+        "run alongside it.",
         lambda busy: busy["aiv_vec"] > max(0.8, busy["aiv_mte2"], busy["aiv_mte3"]),
     ),
     "rms_norm": Entry(

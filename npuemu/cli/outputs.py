@@ -101,7 +101,7 @@ def _views(launch: Launch, suffix: str, title: str | None) -> dict[str, Writer]:
     if not launch.trace.dropped:
         files[f"timeline{suffix}.png"] = partial(save_timeline, launch, title=title)
         files[f"trace{suffix}.json"] = partial(save_perfetto, launch)
-        files[f"report{suffix}.html"] = partial(save_html, launch)
+    files[f"report{suffix}.html"] = partial(save_html, launch)
     for name, text in vendor_files(launch, launch.instructions <= MAX_VENDOR_TRACED).items():
         files[f"{VENDOR}{suffix}/{name}"] = partial(write_text, text)
     return files

@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BAND = 0.20
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Each has a shape of its own too.
+# Okabe and Ito's colours, which colour-blind readers can tell apart. A seventh shape makes 42 unlike pairs.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9")
-_MARKERS = ("o", "s", "^", "D", "v", "P")
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 _STYLE = {"font.size": 8.5, "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_ROWS = 36
+"""The picture grows taller for more cases than this."""
 _GREY = "#E4E4E4"
 
 
@@ -35,7 +37,7 @@ def save_accuracy(points: Sequence[Point], path: str | os.PathLike[str], title: 
     from matplotlib.figure import Figure
 
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(12, 6.2), dpi=120, layout="constrained")
+        figure = Figure(figsize=(12, 6.2 + 0.14 * max(len(points) - _ROWS, 0)), dpi=120, layout="constrained")
         times, errors = figure.subplots(1, 2, width_ratios=(5, 4))
         families = list(dict.fromkeys(point.family for point in points))
         rows = sorted(points, key=lambda point: families.index(point.family))
@@ -64,6 +66,8 @@ def _frame_times(axes: "Axes", points: Sequence[Point]) -> None:
         axis.set_major_formatter("{x:,.10g}")
         axis.set_minor_formatter("{x:,.10g}" if ends[1] < 10 * ends[0] else "")
     axes.legend(loc="upper left", frameon=False)
+    if len(points) > _ROWS:
+        axes.set_box_aspect(1)
 
 
 def _frame_errors(axes: "Axes", points: Sequence[Point]) -> None:

@@ -8,9 +8,8 @@ from npuemu.engine.launch import Launch
 from npuemu.report.summary import print_advice, print_figures, print_findings
 from npuemu.report.terminal import Terminal
 from npuemu.report.text_timeline import print_text_timeline
-from npuemu.report.totals import core_counts, line_costs, path_cycles, pipe_name, telling_waits
+from npuemu.report.totals import core_counts, line_costs, path_cycles, pipe_name, telling_waits, why_idle
 from npuemu.report.wording import counted, place, shortened, size
-from npuemu.trace.results import Cause, Wait
 
 MAX_ROWS = 10
 """Of each table, unless the caller asks for more."""
@@ -52,16 +51,9 @@ def _print_waits(terminal: Terminal, launch: Launch, limit: int) -> None:
     rows = [["pipe", "cycles", "why", "at", "for the work of"]]
     for wait in waits[:limit]:
         name, cycles = pipe_name(launch, wait.kind, wait.pipe), wait.cycles / cores[wait.kind]
-        rows.append([name, f"{cycles:,.0f}", _why(wait), _at(launch, wait.site), _at(launch, wait.awaited)])
+        rows.append([name, f"{cycles:,.0f}", why_idle(wait), _at(launch, wait.site), _at(launch, wait.awaited)])
     terminal.table(rows, right=(1,))
     terminal.more(len(waits) - limit, "cause")
-
-
-def _why(wait: Wait) -> str:
-    what = f"queue {wait.queue}" if wait.queue else wait.what.removeprefix("wait_flag ")
-    why = f"{wait.cause.label}: {what}" if what else wait.cause.label
-    is_indirect = wait.held is not wait.pipe and wait.cause in (Cause.FLAG, Cause.BARRIER)
-    return f"scalar unit {why}" if is_indirect else why
 
 
 def _at(launch: Launch, number: int) -> str:

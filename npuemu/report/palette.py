@@ -1,6 +1,7 @@
 """The colours that every picture shares."""
 
 from npuemu.isa.hardware import Pipe
+from npuemu.trace.results import Cause
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {
@@ -11,4 +12,12 @@ COLOURS = {
     Pipe.M: "#d55e00",
     Pipe.FIX: "#cc79a7",
     Pipe.MTE3: "#e69f00",
+}
+IDLE_COLOURS = {
+    Cause.SCALAR: "#9fd8cb",
+    Cause.FLAG: "#b8b8b8",
+    Cause.BARRIER: "#a78fdc",
+    Cause.FULL_QUEUE: "#e3d534",
+    Cause.CROSS_CORE: "#6b4a1f",
+    Cause.STOPPED: "#f2a9a0",
 }

@@ -15,16 +15,17 @@ from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import PIPES, CoreKind, Pipe, ceil_div
 from npuemu.isa.memory import Array
 from npuemu.report.lanes import CoreLanes, State, coverage
-from npuemu.report.palette import COLOURS
+from npuemu.report.palette import COLOURS, IDLE_COLOURS
 from npuemu.report.wording import counted, pipe_label
+from npuemu.trace.results import Cause
 
 WAITS = {
-    State.WAIT: ("waits for a flag", "#b8b8b8"),
-    State.BARRIER: ("waits for its pipes", "#a78fdc"),
-    State.DRAIN: ("waits for its pipes", "#a78fdc"),
-    State.STALL: ("waits on a full issue queue", "#e3d534"),
+    State.WAIT: ("waits for a flag", IDLE_COLOURS[Cause.FLAG]),
+    State.BARRIER: ("waits for its pipes", IDLE_COLOURS[Cause.BARRIER]),
+    State.DRAIN: ("waits for its pipes", IDLE_COLOURS[Cause.BARRIER]),
+    State.STALL: ("waits on a full issue queue", IDLE_COLOURS[Cause.FULL_QUEUE]),
 }
-REMOTE_WAIT = "waits for another core", "#6b4a1f"
+REMOTE_WAIT = "waits for another core", IDLE_COLOURS[Cause.CROSS_CORE]
 MIN_PIXELS = 8
 """Slices that follow each other more closely than this are drawn as shades, not one by one."""
 BAND_GAP = 6

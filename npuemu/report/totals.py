@@ -43,6 +43,13 @@ def telling_waits(launch: Launch) -> list[Wait]:
     ]
 
 
+def why_idle(wait: Wait) -> str:
+    what = f"queue {wait.queue}" if wait.queue else wait.what.removeprefix("wait_flag ")
+    why = f"{wait.cause.label}: {what}" if what else wait.cause.label
+    is_indirect = wait.held is not wait.pipe and wait.cause in (Cause.FLAG, Cause.BARRIER)
+    return f"scalar unit {why}" if is_indirect else why
+
+
 class LineCost(NamedTuple):
     """Cycles of one line. `busy` and `waiting` are the mean over the cores that ran it."""
 

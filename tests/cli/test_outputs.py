@@ -110,7 +110,7 @@ def test_launches_too_large_or_kept_as_totals_say_what_they_lack(cli, script, mo
     monkeypatch.setattr(outputs, "MAX_VENDOR_TRACED", 3)
     path = script("fill[1](z, 64)\nwith npuemu.Device(trace='totals'): fill[1](z, 64)")
     status, out, _ = cli("run", path, "--out", "o")
-    assert (status, listing()) == (0, sorted([*ALWAYS, *views("-1"), "OPPROF_npuemu-2"]))
+    assert (status, listing()) == (0, sorted([*ALWAYS, *views("-1"), "report-2.html", "OPPROF_npuemu-2"]))
     assert "`npuemu report o --launch 1 --vendor DIR` writes them" in out
     assert "launch 2 kept only totals" in out
     assert {path.suffix for path in Path("o").glob("OPPROF*/**/*") if path.is_file()} == {".csv"}
