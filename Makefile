@@ -35,7 +35,7 @@ gallery: .venv/.installed
 
 .venv-oracles/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-oracles
-	.venv-oracles/bin/pip install --quiet --editable '.[cluster,search]' pyasc==1.1.1 torch==2.13.0 playwright pytest pytest-xdist
+	.venv-oracles/bin/pip install --quiet --editable '.[cluster,search]' pyasc==1.1.1 torch==2.13.0 mypy playwright pytest pytest-xdist
 	touch $@
 
 .venv-peers/.installed:
