@@ -4,16 +4,12 @@ Between two barriers, each unit of the core has its own total of work, and the s
 The longest of these sets the time. The rest hide behind it, the better the more loads a warp awaits in turn.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
 import numpy as np
 
 from npuemu.chips import Chip
-from npuemu.isa.memory import Array, Tensor
-from npuemu.isa.simt_footprints import joined, spans_of
-from npuemu.timing.l2 import L2, LINE
+from npuemu.isa.memory import Array
 from npuemu.timing.simt_demand import Access, Demand, Operation, Traffic, Wait
+from npuemu.timing.simt_misses import Misses
 
 _SLOTS = {
     Operation.DIVISION: "division_slots",
@@ -23,30 +19,6 @@ _SLOTS = {
     Operation.REDUCTION: "angle_reduction_slots",
     Operation.SHUFFLE: "shuffle_slots",
 }
-
-
-class Misses(NamedTuple):
-    share: float
-    """Of the lines that a call reads, those that L2 lacked."""
-    hbm_bytes: float
-
-
-def pass_through(l2: L2, footprints: Iterable[tuple[Tensor, Array, bool]]) -> Misses:
-    """Each footprint is a tensor in GM, ranges of its memory, and whether they are written."""
-    read = missed = traffic = 0.0
-    for tensor, ranges, is_written in footprints:
-        base = tensor.memory.address
-        lines = joined(((ranges + base + [0, LINE - 1]) // LINE) * LINE - base)
-        for span in spans_of(tensor, lines):
-            if getattr(tensor, "bypass_writes" if is_written else "bypass_reads", False):
-                touched = span.nbytes // LINE
-                absent, written_back = l2.absent_share(span) * touched, touched * is_written
-            else:
-                touched, absent, written_back = l2.access(span, is_written)
-            traffic += written_back if is_written else written_back + absent
-            if not is_written:
-                read, missed = read + touched, missed + absent
-    return Misses(missed / read if read else 0.0, traffic * LINE)
 
 
 class SimtCosts:
@@ -99,13 +71,13 @@ class SimtCosts:
         latencies = np.zeros(len(Wait))
         latencies[Wait.UB], latencies[Wait.CACHE] = figures["ub_latency_cycles"], figures["cache_latency_cycles"]
         latencies[Wait.L2 :] = chip.cycles(figures["l2_latency_ns"])
-        latencies[Wait.FIRST_TOUCH] += misses.share * chip.cycles(figures["miss_ns"])
+        latencies[Wait.FIRST_TOUCH] += misses.share * chip.cycles(chip.miss_ns)
         chain = (demand.waits @ latencies + slots * figures["dependent_cycles"]).max(axis=1)
 
         totals = np.array([issue, load_store, fetch, chain])
         longest = totals.max(axis=0)
         rounds = np.maximum(demand.waits[:, :, Wait.CACHE :].sum(axis=2).max(axis=1), 1)
-        exposed = figures["exposed_share"] + (1 - figures["exposed_share"]) / rounds
+        exposed = figures["exposed_share"] + figures["first_round_share"] / rounds
         cycles: Array = longest + (totals.sum(axis=0) - longest) * exposed
         return cycles
 

@@ -88,7 +88,8 @@ class Demand:
         self._accesses: list[tuple[Access, int, int, int, int, Array, Array]] = []
         self._logged = 0
         self._cache: OrderedDict[int, None] = OrderedDict()
-        self._seen: set[int] = set()
+        self.lines: set[int] = set()
+        """Those that have passed through the data cache, or past it."""
 
     def begin_pass(self, mask: Any) -> None:
         self._group += 1
@@ -192,7 +193,7 @@ class Demand:
 
     def _look_up(self, lines: list[int], kinds: list[int]) -> list[int]:
         """The data cache is fully associative, and evicts the line that was used longest ago."""
-        cache, seen, capacity, levels = self._cache, self._seen, self.cache_bytes // CACHE_LINE, []
+        cache, seen, capacity, levels = self._cache, self.lines, self.cache_bytes // CACHE_LINE, []
         uncached, hit, again, first = map(int, (Access.UNCACHED_LOAD, Wait.CACHE, Wait.L2, Wait.FIRST_TOUCH))
         for line, kind in zip(lines, kinds, strict=True):
             if kind != uncached:

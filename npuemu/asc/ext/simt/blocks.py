@@ -31,7 +31,8 @@ from npuemu.isa.memory import Tensor
 from npuemu.isa.simt import MAX_THREADS, ThreadBlock
 from npuemu.isa.simt_footprints import spans_of
 from npuemu.isa.span import Span
-from npuemu.timing.simt import SimtCosts, pass_through
+from npuemu.timing.simt import SimtCosts
+from npuemu.timing.simt_misses import LineFills
 from npuemu.timing.simt_demand import Demand
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 _FIXED_REGISTERS = 8
 """What a thread needs beside its variables: addresses and intermediate results."""
 _LEAST_BOUND = 256
-_launches: "WeakKeyDictionary[Simulation, tuple[SimtCosts, Ledger]]" = WeakKeyDictionary()
+_launches: "WeakKeyDictionary[Simulation, tuple[SimtCosts, LineFills, Ledger]]" = WeakKeyDictionary()
 
 
 def require_simt(chip: Chip) -> None:
@@ -129,8 +130,12 @@ class Call:
         simulation, work = self._core.simulation, self.work
         if simulation not in _launches:
             cores = min(simulation.kernel.blocks * simulation.kernel.mix.vector, simulation.chip.vector_cores)
-            _launches[simulation] = SimtCosts(simulation.chip, cores), Ledger(simulation.arguments.values())
-        costs, ledger = _launches[simulation]
+            _launches[simulation] = (
+                SimtCosts(simulation.chip, cores),
+                LineFills(simulation.shared._l2),
+                Ledger(simulation.arguments.values()),
+            )
+        costs, fills, ledger = _launches[simulation]
         threads, knowledge = self._run(ledger)
 
         footprints = list(threads.memory.footprints())
@@ -146,7 +151,7 @@ class Call:
         demand = threads.demand
         demand.digest()
         in_gm = ((r.tensor, ranges, verb != "reads") for r, verb, ranges in footprints if r.memory.is_global)
-        misses = pass_through(simulation.shared._l2, in_gm)
+        misses = fills.misses(in_gm, demand.lines)
         read = sum(span.nbytes for span in work.reads if span.memory.is_global)
         moved = read + sum(span.nbytes for span in work.writes if span.memory.is_global)
         conflicts = costs.conflicts(demand)

@@ -16,8 +16,8 @@ from npuemu.asc.ext.simt.values import BOOL, F32, F64, Type, Unknown, Value, con
 from npuemu.errors import UsageError
 from npuemu.timing.simt_demand import Operation
 
-LARGE_ANGLE = 2.0**16
-"""From here on, a sine or a cosine takes the long way to reduce its argument."""
+_LARGE_ANGLE = 71476.0625
+"""Beyond this, the vendor's sine and cosine take the long way to reduce their argument."""
 
 
 def _operands(values: tuple[Value, ...]) -> tuple[list[Value], Type]:
@@ -49,7 +49,7 @@ _library = functools.partial(_function, cost=Operation.FUNCTION)
 
 
 def _reduce_angle(threads: Threads, angle: Value) -> None:
-    if threads.fork(np.abs(known(_operands((angle,))[0][0])) >= LARGE_ANGLE):
+    if threads.fork(np.abs(known(_operands((angle,))[0][0])) > _LARGE_ANGLE):
         threads.charge(Operation.REDUCTION)
     threads.other()
     threads.join()
