@@ -67,11 +67,11 @@ def _roofs(unit: Roof, memories: list[Roof], cycles: float) -> Markup:
         parts += [
             _line(x(first), y(peak - ridge + first), x(ridge), y(peak), colour, 2),
             tag("circle", cx=x(dot), cy=y(reached), r=6 - 2 * n, fill=colour),
-            _text(f"{memory.name}: {memory.peak:,.0f} bytes a cycle", _RIGHT - 6, 62 + 16 * n, "end", colour),
+            _text(f"{memory.name}: {memory.peak:,.0f} bytes a cycle", _RIGHT - 6, bottom - 24 + 16 * n, "end", colour),
         ]
     parts += [
         _line(x(min(ridges)), y(peak), _RIGHT, y(peak), "#222", 2),
-        _text(f"{unit.name} units: {unit.peak:,.0f} operations a cycle", _RIGHT - 6, y(peak) + 16, "end"),
+        _text(f"{unit.name} units: {unit.peak:,.0f} operations a cycle", _RIGHT, y(peak) - 7, "end"),
         _text(
             f"this launch: {unit.amount / cycles:,.4g}" if reached < 3 else f"this launch: {10**reached:,.0f}",
             x(sum(dots) / len(dots)),

@@ -59,6 +59,7 @@ def timeline_data(launch: Launch, listing: Listing) -> dict[str, Any]:
         "cores": [
             {
                 "name": core.name,
+                "kind": core.kind,
                 "pipes": [pipe for pipe in PIPES[core.kind] if pipe is Pipe.S or (core.kind, pipe) in used],
                 "starts": [run.start for run in core.runs],
             }

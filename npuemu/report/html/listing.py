@@ -14,7 +14,7 @@ MAX_WHOLE_FILE = 2000
 """Lines. Of a longer file, only those near the kernel's calls are shown."""
 _CONTEXT = 10
 _HEADS = {
-    "critical path": "Cycles of the critical path that this line accounts for",
+    "critical cycles": "Cycles of the critical path that this line accounts for",
     "": "Its share of the launch, in the colour of the pipe that it uses most",
     "busy": "Cycles of work that it gives the pipes of the mean core",
     "waiting": "Cycles for which it holds a pipe of the mean core",

@@ -16,13 +16,13 @@ from npuemu.report.wording import PREDICTED, heading
 
 MAX_DRAWN = 1_000_000
 """Instructions. The report of a larger launch has everything but the timeline."""
-SCRIPTS = ()
+SCRIPTS = ("dom", "series", "data", "view", "words", "lanes", "overview", "source", "choice", "input", "main")
 """They share one scope, in this order."""
 
 
 def whole_page(launch: Launch) -> str:
     listing, absence = Listing(launch), _why_no_timeline(launch)
-    script = "\n".join(map(_asset, SCRIPTS))
+    script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
     return Template(_asset("page.html")).substitute(
         title=joined([heading(launch)]),
         style=_asset("report.css"),

@@ -1,5 +1,7 @@
 """The top of the page: what the launch took, what limits it, what is wrong and what to try."""
 
+import re
+
 from npuemu.checks.findings import Location
 from npuemu.engine.launch import Launch
 from npuemu.report.html.listing import Listing
@@ -8,22 +10,22 @@ from npuemu.report.wording import bound, caveats, counted, figures, heading
 
 MAX_NOTES = 200
 """Findings that are listed. Errors come first."""
-_OPEN = 3
 
 
 def headline(launch: Launch) -> Markup:
-    sentence = bound(launch)
+    sentence, gbps = bound(launch), 0 if launch.trace.dropped else launch.analysis.traffic.gm_gbps
     return tag(
         "header",
         tag("h1", heading(launch)),
-        tag("p", figures(launch), *_rates(launch), id="figures"),
+        tag("p", figures(launch), f", {gbps:,.1f} GB/s of global memory" * bool(gbps), id="figures"),
         *(tag("p", _capital(caveat), class_="caveat") for caveat in caveats(launch)),
         tag("p", _capital(sentence), id="bound") if sentence else "",
+        class_="failed" if launch.errors else None,
     )
 
 
 def notes(launch: Launch, listing: Listing) -> Markup:
-    """Findings and then advice. Each is one line that opens; the first few that matter are open."""
+    """Findings and then advice. Each is one line that opens; the first that matters is open."""
     cards = []
     for finding in launch.findings[:MAX_NOTES]:
         others = f" and {len(finding.cores) - 1} more" * (len(finding.cores) > 1)
@@ -37,26 +39,17 @@ def notes(launch: Launch, listing: Listing) -> Markup:
             cards.append(("advice", advice.kind, advice.message, body))
         elif body:
             cards.append(("advice", advice.kind, "what sets the time, and what would shorten it", body))
-    opened = [n for n, (level, kind, _, _) in enumerate(cards) if level != "note" and kind != "bound"][:_OPEN]
+    opened = next((n for n, (level, kind, _, _) in enumerate(cards) if level != "note" and kind != "bound"), None)
     return tag(
         "section",
-        *(_card(*card, n in opened) for n, card in enumerate(cards)),
+        *(_card(*card, n == opened) for n, card in enumerate(cards)),
         more(len(launch.findings) - MAX_NOTES, "findings"),
         id="notes",
     )
 
 
-def _rates(launch: Launch) -> list[str]:
-    if launch.trace.dropped:
-        return []
-    analysis = launch.analysis
-    rates = [f"{analysis.traffic.gm_gbps:,.0f} GB/s of global memory"] * bool(analysis.traffic.gm_gbps)
-    rates += [f"{analysis.of_roofline:.0%} of the {analysis.roof.name} roof"] * bool(analysis.of_roofline)
-    return [f", {rate}" for rate in rates]
-
-
 def _card(level: str, kind: str, message: str, body: Markup, is_open: bool) -> Markup:
-    title = tag("b", f"{level}[{kind}]"), " ", message.partition("\n")[0]
+    title = tag("b", f"{level}[{kind}]"), " ", _prose(message.partition("\n")[0])
     if not body:
         return tag("div", *title, class_=f"card {level}")
     return tag("details", tag("summary", *title), body, class_=f"card {level}", open="" if is_open else None)
@@ -73,9 +66,14 @@ def _body(listing: Listing, locations: tuple[Location, ...], message: str, remar
             tag("table", *places) if places else "",
             tag("pre", details) if details else "",
             tag("p", remark) if remark else "",
-            tag("p", tag("strong", "Fix: "), fix) if fix else "",
+            tag("p", tag("strong", "Fix: "), _prose(fix)) if fix else "",
         ]
     )
+
+
+def _prose(text: str) -> Markup:
+    """Names between backticks become code."""
+    return joined(tag("code", part) if n % 2 else part for n, part in enumerate(re.split("`([^`]+)`", text)))
 
 
 def _capital(sentence: str) -> str:
