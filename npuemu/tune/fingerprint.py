@@ -1,5 +1,6 @@
 """Digests of everything that a result depends on, so that a stored one is never used after a change."""
 
+import dis
 import functools
 import hashlib
 import os
@@ -111,7 +112,7 @@ class Fingerprint:
             return ()
         if kind is tuple:
             self._note("tuple", len(value))
-            return value
+            return list(value)
         if id(value) in self._seen:
             self._note("again", self._seen[id(value)][0])
             return ()
@@ -185,9 +186,9 @@ class Fingerprint:
             return [function.__module__, function.__qualname__, *parts]
         self.sources.add(code.co_filename)
         self._reach(sys.modules.get(function.__module__))
-        names = sorted(set(_names(code)))
-        imported = [sys.modules[name] for name in names if name in sys.modules and name not in function.__globals__]
-        self.modules.update({m.__name__: m for m in imported if (file := _file(m)) and is_users(file)})
+        imported = tuple(map(sys.modules.get, names_in(code, "IMPORT_NAME")))
+        parts += [module for module in imported if module and is_users(_file(module) or "<frozen")]
+        names = sorted(set(names_in(code, "LOAD_GLOBAL", "LOAD_NAME")))
         used = tuple((name, function.__globals__[name]) for name in names if name in function.__globals__)
         return [*parts, function.__annotations__, vars(function), used]
 
@@ -221,11 +222,13 @@ def _public(members: Mapping[str, Any]) -> dict[str, Any]:
     return {name: m for name, m in members.items() if not name.startswith(("__", "@")) or isinstance(m, FunctionType)}
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def names_in(code: CodeType, *operations: str) -> Iterator[str]:
+    """The names that some bytecode operations take, in code and in the functions nested in it."""
+    for step in dis.get_instructions(code):
+        if step.opname in operations:
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from names_in(step.argval, *operations)
 
 
 def _files_under(root: str) -> Iterator[str]:

@@ -39,7 +39,9 @@ class Job:
             return outcome(task, *timed.verdict(), **timed.figures())
 
         expected = self._expected(task, arguments)
-        tried = run(self._call(copy.deepcopy(arguments), task.tiling), self.conditions, with_values=True)
+        # The function gets the originals: copies of views would lie elsewhere in GM, and take another time.
+        call, arguments = self._call(arguments, task.tiling), copy.deepcopy(arguments)
+        tried = run(call, self.conditions, with_values=True)
         status, reason = tried.verdict()
         if status == OK:
             if expected is None and not self.has_judge:
@@ -47,7 +49,7 @@ class Job:
             reason = self._wrong(tried, expected, arguments)
             if not reason and (left_out := tried.left_out(even_if_filled=not self.has_judge)):
                 tried.undo()
-                again = run(self._call(copy.deepcopy(arguments), task.tiling), self.conditions, True, left_out)
+                again = run(call, self.conditions, True, left_out)
                 if again.error or self._wrong(again, expected, arguments):
                     names = ", ".join(dict.fromkeys(f"`{name}`" for _, name in left_out))
                     reason = f"partial-output: nothing stores to some of {names}, which keeps whatever it held before"

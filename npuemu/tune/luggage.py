@@ -1,12 +1,11 @@
 """A job packed for another machine, with the user's files. It is sent, and never saved."""
 
-import dis
 import io
 import linecache
 import os
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -15,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from npuemu.errors import UsageError
-from npuemu.tune.fingerprint import Fingerprint, is_users
+from npuemu.tune.fingerprint import Fingerprint, is_users, names_in
 from npuemu.tune.job import Job
 
 MAX_BYTES = 256 << 20
@@ -32,16 +31,24 @@ def pack(job: Job, fingerprint: Fingerprint) -> bytes:
     cells = {name: linecache.getlines(name) for name in fingerprint.sources - on_disk}
     moved = {*files, *map(os.path.dirname, files)} - {os.sep}
 
-    def persistent_id(_: object, value: object) -> tuple[str, bool] | None:
-        return (str(value), isinstance(value, Path)) if isinstance(value, str | Path) and str(value) in moved else None
+    def persistent_id(_: object, value: object) -> tuple[bytes, bool] | None:
+        is_moved = isinstance(value, str | Path) and str(value) in moved
+        return (os.fsencode(str(value)), isinstance(value, Path)) if is_moved else None
 
+    def reducer_override(pickler: Any, value: object) -> Any:
+        """cloudpickle may drop the name of a function's file, and a kernel is read from its source."""
+        if isinstance(value, CodeType):
+            return _code, (value.co_filename, *pickler.dispatch_table[CodeType](value))
+        return cloudpickle.Pickler.reducer_override(pickler, value)
+
+    methods = {"persistent_id": persistent_id, "reducer_override": reducer_override}
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [m for name, m in fingerprint.modules.items() if sys.modules.get(name) is m and name not in registered]
     stream = io.BytesIO()
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
-        type("Pickler", (cloudpickle.Pickler,), {"persistent_id": persistent_id})(stream).dump(job)
+        type("Pickler", (cloudpickle.Pickler,), methods)(stream).dump(job)
     except Exception as error:
         raise UsageError(f"the function, or something that it uses, cannot be sent to workers: {error}") from None
     finally:
@@ -71,10 +78,15 @@ def unpack(luggage: bytes, root: str) -> Job:
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, moved: Any) -> str | Path:
-            return here(moved[0]) if moved[1] else str(here(moved[0]))
+            path = here(os.fsdecode(moved[0]))
+            return path if moved[1] else str(path)
 
     unpacked: Job = Unpickler(io.BytesIO(job)).load()
     return unpacked
+
+
+def _code(file: str, make: Callable[..., CodeType], arguments: tuple[Any, ...]) -> CodeType:
+    return make(*arguments).replace(co_filename=file)
 
 
 def _with_imports(paths: set[str]) -> set[str]:
@@ -86,18 +98,11 @@ def _with_imports(paths: set[str]) -> set[str]:
             continue
         found.add(path)
         with suppress(SyntaxError, ValueError, OSError):
-            for name in set(_imported(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True))):
+            code = compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)
+            for name in {name.partition(".")[0] for name in names_in(code, "IMPORT_NAME")}:
                 spec = PathFinder.find_spec(name) if name not in ("", "npuemu", "asc") else None
-                places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+                places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
                 for place in (os.path.abspath(place) for place in places if place):
                     if is_users(os.path.join(place, "")):
                         waiting += [place] if place.endswith(".py") else map(str, Path(place).rglob("*.py"))
     return found
-
-
-def _imported(code: CodeType) -> Iterator[str]:
-    for step in dis.get_instructions(code):
-        if step.opname == "IMPORT_NAME":
-            yield step.argval.partition(".")[0]
-        elif isinstance(step.argval, CodeType):
-            yield from _imported(step.argval)

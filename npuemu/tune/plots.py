@@ -43,9 +43,10 @@ def save_heat_maps(ranking: Ranking, knobs: Sequence[str], path: Path) -> None:
     trials = [trial for trial in ranking.trials if all(knob in trial.tiling for knob in knobs)]
     varied = [knob for knob in knobs if len({identity(trial.tiling[knob]) for trial in trials}) > 1] or knobs[:1]
     chosen = sorted(varied, key=lambda knob: -_effect(trials, knob))[:4]
-    pairs: list[tuple[str, ...]] = list(combinations(chosen, 2))[:MAX_MAPS] or [(chosen[0], "")]
+    pairs = list(combinations(chosen, 2))[:MAX_MAPS] or [(chosen[0], "")]
     times = [trial.duration_us for trial in ranking.ranked]
-    norm = LogNorm(times[0], min(max(times[-1], 1.2 * times[0]), 4 * times[0]))
+    low, high = times[0], min(max(times[-1], 1.2 * times[0]), 4 * times[0])
+    norm = LogNorm(low, high)
     columns = min(len(pairs), 3)
     rows = -(-len(pairs) // columns)
     title = (
@@ -56,7 +57,6 @@ def save_heat_maps(ranking: Ranking, knobs: Sequence[str], path: Path) -> None:
         grid = figure.subplots(rows, columns, squeeze=False)
         for axes, pair in zip(grid.flat, pairs, strict=True):
             image = _heat_map(axes, trials, pair, best, norm, 50 / columns**0.35)
-        low, high = norm.inverse([0, 1])
         scale = figure.colorbar(image, ax=grid, label="us", extend="max" if times[-1] > high * 1.001 else "neither")
         scale.set_ticks(list(ticks := np.geomspace(low, high, 5)), labels=[_short(tick) for tick in ticks])
         scale.ax.yaxis.set_minor_locator(NullLocator())

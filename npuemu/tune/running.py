@@ -60,6 +60,8 @@ class Run:
     arguments: list[Argument] = field(default_factory=list)
     result: Any = None
     error: BaseException | None = None
+    workspaces: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    """Which bytes of each are written, and a copy from before the run."""
     _twins: dict[Device, Device] = field(default_factory=dict)
 
     def launch(self, device: Device, kernel: Kernel) -> Launch:
@@ -69,8 +71,10 @@ class Run:
                 device.chip, not self.with_values, l2=device.l2, max_steps=device.max_steps, trace="totals"
             )
         twin, number = self._twins[device], len(self.launches)
-        for name, array in kernel.arrays.items() if self.with_values else ():
-            if array.data.flags.writeable:
+        for name, array in kernel.arrays.items():
+            if (known := getattr(array.owner, "known", None)) is not None and id(known) not in self.workspaces:
+                self.workspaces[id(known)] = known, known.copy()
+            if self.with_values and array.data.flags.writeable:
                 self.arguments.append(Argument(number, name, array, array.data.copy()))
                 if (number, name) in self.spoiled:
                     np.invert(array.data, out=array.data)
@@ -163,6 +167,8 @@ def run(
             this.result = Context().run(seeded, call)  # outside any Device that the sweep is in
         except (Exception, SystemExit) as error:
             this.error = error
+    for known, before in this.workspaces.values():  # or one that trials share would hide reads of unwritten bytes
+        known[...] = before
     return this
 
 

@@ -74,12 +74,13 @@ def _print_table(terminal: "Terminal", ranking: Ranking, knobs: Sequence[str], t
     for number, (trial, place) in enumerate(zip(ranked, places, strict=True)):
         if number < top or trial is ranking.default:
             memory, share = fullest_memory(trial)
+            ratio = trial.duration_us / ranked[0].duration_us
             rows.append(
                 [
                     f"{'=' * (sharing[place] > 1)}{place}",
                     *(spelled(trial.tiling.get(knob, "auto")) for knob in knobs),
                     f"{trial.duration_us:,.2f}",
-                    f"{trial.duration_us / ranked[0].duration_us - 1:+.1%}" if number else "",
+                    (f"{ratio - 1:+.1%}" if ratio < 2 else f"{ratio:,.1f}x") if number else "",
                     f"{memory} {share:4.0%}" if memory else "",
                     "passed" if trial.verified else "not run",
                     "default" * (trial is ranking.default),

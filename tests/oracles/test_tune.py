@@ -1,6 +1,7 @@
 """Sweeps on a real Dask cluster on loopback, and with Optuna."""
 
 import json
+import linecache
 import os
 import signal
 import subprocess
@@ -74,8 +75,16 @@ def test_hangs_and_crashes_on_a_worker_are_recorded(dask):
         time.sleep(600 if fate == "hangs" else 0)
         return double()
 
-    result = tune.sweep(risky, {"fate": ["dies", "hangs", "none"]}, reference=reference, cluster=dask[0], timeout=8)
+    result = tune.sweep(risky, {"fate": ["dies", "hangs", "none"]}, reference=reference, cluster=dask[0], timeout=5)
     assert statuses(result, "fate") == {"dies": "crashed", "hangs": "timeout", "none": "ok"}
+
+
+def test_a_kernel_from_a_notebook_cell_keeps_its_source(dask, monkeypatch):
+    source = Path(tune_kernels.__file__).read_text(encoding="utf-8")
+    monkeypatch.setitem(linecache.cache, "<cell-1>", (len(source), None, source.splitlines(True), "<cell-1>"))
+    exec(compile(source, "<cell-1>", "exec"), cell := {"__name__": "__main__"})
+    local, remote = (tune.sweep(cell["double"], {"is_ordered": [False]}, cluster=at) for at in (None, dask[0]))
+    assert "`local`" in str(local) and str(local) == str(remote)
 
 
 def test_a_worker_with_another_npuemu_is_refused(dask, monkeypatch):
@@ -98,7 +107,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, m
     def kill_a_busy_worker():
         deadline = time.monotonic() + 120
         while not (busy := [name for name in ("first", "second") if (gate / name).exists()]):
-            assert time.monotonic() < deadline
+            assert time.monotonic() < deadline and not (gate / "open").exists()
             time.sleep(0.05)
         processes[busy[0]].kill()
         processes[busy[0]].wait()
@@ -107,7 +116,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, m
     remote = [*command, "--cluster", client.scheduler.address, "--results", "trials.jsonl"]
     with ThreadPoolExecutor() as threads:
         killing = threads.submit(kill_a_busy_worker)
-        assert main([*remote, "--csv", "dask.csv", "--json", "dask.json"]) == 0
+        status = main([*remote, "--csv", "dask.csv", "--json", "dask.json"])
+        (gate / "open").touch()
+        assert status == 0
         killing.result()
     assert len(client.nthreads()) == 1
     assert Path("dask.csv").read_text() == Path("local.csv").read_text()

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -37,8 +38,8 @@ def test_a_sweep_that_is_ended_resumes_with_nothing_lost_or_repeated(tmp_path, e
 
     def counted(tile=64):
         if tile == 384 and os.environ.get("ENDS_ITS_SWEEP"):
-            while sum(stored(Path(os.environ["ENDS_ITS_SWEEP"])).values()) < 4:
-                pass
+            while Path(os.environ["ENDS_ITS_SWEEP"]).read_bytes().count(b'"trial":') < 4:
+                time.sleep(0.01)
             os.kill(os.getppid(), ending)
             os.read(os.pipe()[0], 1) if ending == signal.SIGINT else os._exit(0)
         with open(calls, "a") as log:

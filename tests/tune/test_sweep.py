@@ -147,8 +147,22 @@ def test_accidents_are_recorded_and_the_rest_go_on(tmp_path):
     assert statuses(hung, "wait") == {60: "timeout", 0: "error"}
 
 
-def test_an_operator_by_name():
-    result = tune.sweep("add", {"tile": [256, 1 << 20]}, shapes=[512], inputs=lambda n: (data(n), data(n)))
+def test_a_shared_workspace_starts_unwritten_in_every_trial():
+    scratch = npuemu.workspace(2048).view(np.float32)
+
+    def staged(tile):
+        z = np.zeros(512, np.float32)
+        launch(data(512), scratch, tile, factor=1.0)
+        launch(scratch, z, 256)
+        return z
+
+    result = tune.sweep(staged, {"tile": [256, 384]})  # 384 runs after 256, with which it is compared
+    assert statuses(result) == {256: "ok", 384: "warning"}
+
+
+def test_an_operator_by_name_on_views_of_one_array():
+    result = tune.sweep("add", {"tile": [256, 1 << 20]}, shapes=[501], inputs=lambda n: np.split(data(2 * n), 2))
+    assert not result.rankings[0].notes
     assert [trial.status for trial in result.rankings[0].trials] == ["ok", "ok", "does not fit"]
     assert result.rankings[0].judge == "reference"
 
