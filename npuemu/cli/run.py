@@ -77,7 +77,7 @@ def _run_program(args: argparse.Namespace) -> Status:
 def _run_script(args: argparse.Namespace) -> Status:
     source = _read(Path(args.script))
 
-    from npuemu.cli.alias import asc_alias
+    from npuemu.testing.alias import asc_alias
     from npuemu.cli.watch import Watch
     from npuemu.engine.device import overriding
 

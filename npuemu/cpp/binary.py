@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from npuemu.cpp.build import executable
 from npuemu.cpp.channel import Channel
 from npuemu.cpp.lines import CppSite, refresh, site_of
-from npuemu.cpp.rewrite import INCLUDE, Global, Unit
+from npuemu.cpp.rewrite import Global, Unit
 from npuemu.errors import UsageError
 
 
@@ -25,7 +25,6 @@ class Identity(NamedTuple):
     blocks: int
     sub_block: int
     ratio: int
-    tiling_key: int
 
 
 class Binary:
@@ -35,7 +34,7 @@ class Binary:
         self.globals: dict[str, tuple[Unit, Global]] = {
             f"{function.name}:{function.line}": (unit, function) for unit in units for function in unit.globals
         }
-        self._users_files = {file for unit in units for file in unit.files if not file.startswith((str(INCLUDE), "<"))}
+        self._users_files = {file for unit in units for file in unit.files}
         for file in self._users_files:
             refresh(file)
         self._places: dict[int, tuple[str, int]] = {}
@@ -48,7 +47,7 @@ class Binary:
         channel = Channel()
         with self._turn, channel.far_end:
             self._processes().fork(channel.far_end)
-        channel.send(struct.pack("=5q3Q", *identity, entry, len(closure)) + closure)
+        channel.send(struct.pack("=5q2Q", *identity, entry, len(closure)) + closure)
         return channel
 
     def sites(self, stack: bytes, op: str) -> tuple[CppSite, ...]:

@@ -30,19 +30,20 @@ _LINK = ("-no-pie", "-pthread", "-Wl,--wrap=main")
 
 
 class Recipe(NamedTuple):
-    """`defines` are NAME or NAME=VALUE. `before` and `after` are C++ that surrounds the first source."""
+    """`defines` are NAME or NAME=VALUE. `headers` come before each source, and the C++ in `after` follows the first."""
 
     sources: tuple[Path, ...]
     defines: tuple[str, ...] = ()
     include_dirs: tuple[Path, ...] = ()
     architecture: int = 2201
-    before: str = ""
+    headers: tuple[Path, ...] = ()
     after: str = ""
+    tiling_type: str = ""
 
 
 def check(recipe: Recipe) -> None:
     """Refuse sources and folders that cannot be read."""
-    for source in recipe.sources:
+    for source in (*recipe.sources, *recipe.headers):
         _check_source(source)
     for folder in recipe.include_dirs:
         if not folder.is_dir():
@@ -69,10 +70,13 @@ def preprocess(recipe: Recipe) -> list[Unit]:
     options = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders), "-fno-working-directory"]
     units: list[Unit] = []
     for number, source in enumerate(recipe.sources):
-        before, after = ("", "") if number else (recipe.before, recipe.after)
-        text = f'#include <npuemu/builtins.h>\n{before}\n#include "{os.path.abspath(source)}"\n{after}\n'
+        headers = [f'#include "{header}"' for header in recipe.headers]
+        if headers:  # as an operator's build does, with the tiling data that its host code declares
+            headers.append("namespace optiling {} using namespace optiling;")
+        lines = ["#include <npuemu/builtins.h>", *headers, f'#include "{os.path.abspath(source)}"']
+        text = "\n".join([*lines, "" if number else recipe.after, ""])
         text += "#ifdef ASCENDC_CUBE_ONLY\nextern int npuemu_cube_only;\n#endif\n"
-        units.append(Unit(_compile([*_USER, *options, "-E", "-xc++", "-"], text, units)))
+        units.append(Unit(_compile([*_USER, *options, "-E", "-xc++", "-"], text, units), recipe.tiling_type))
     return units
 
 

@@ -2,7 +2,11 @@
 
 from typing import Any, NoReturn
 
+import numpy as np
+from msgspec.structs import replace
+
 from npuemu import asc
+from npuemu.asc import img2col
 from npuemu.asc.arguments import bound
 from npuemu.asc.console import emit
 from npuemu.asc.program import running
@@ -60,13 +64,15 @@ def shape_info(sides: Any, original_sides: Any, data_format: asc.DataFormat) -> 
 def system_workspace() -> asc.GlobalAddress | None:
     """What the kernel registered, or else what the launch did."""
     program: Any = running.get()
-    if "set_sys_workspace" in program.state(_Pointers):
+    if "set_sys_workspace" in program.state(_Pointers) and not program.kernel.invocation.user_workspace:
         return asc.get_sys_workspace()
-    pointer = program.kernel.invocation.workspace
-    return asc.GlobalAddress(*caller().pointers.place(pointer), uint8) if pointer else None
+    return _address(program.kernel.invocation.workspace)
 
 
 def user_workspace() -> asc.GlobalAddress:
+    program: Any = running.get()
+    if given := _address(program.kernel.invocation.user_workspace):
+        return given
     if start := system_workspace():
         return start + SYSTEM_WORKSPACE
     raise Fault(
@@ -74,6 +80,30 @@ def user_workspace() -> asc.GlobalAddress:
         "`GetUserWorkspace` counts from the system's workspace, and this launch has none",
         "mark the kernel's workspace parameter __kfc_workspace__, or pass it to SetSysWorkspace first",
     )
+
+
+def _address(pointer: int) -> asc.GlobalAddress | None:
+    return asc.GlobalAddress(*caller().pointers.place(pointer), uint8) if pointer else None
+
+
+def set_fmatrix(l1_h: int, l1_w: int, pad_list: list[int], is_right: int) -> None:
+    if is_right:
+        unsupported("FMATRIX_RIGHT")
+    running.get().state(img2col._Registers).feature_map = (l1_h, l1_w, *pad_list)
+
+
+def load_data_3d(dst: Any, src: Any, params: asc.LoadData3DParamsV2, sets_map: bool, sets_padding: bool) -> None:
+    """What the call does not set, it takes from the registers, and so writes back unchanged."""
+    registers = running.get().state(img2col._Registers)
+    if not sets_map:
+        if not registers.feature_map:
+            raise Fault("bad-value", "this load takes a feature map that nothing has set", "call SetFmatrix first")
+        height, width, *pads = registers.feature_map
+        params = replace(params, l1_h=height, l1_w=width, pad_list=pads)
+    if not sets_padding:
+        value = np.frombuffer(registers.padding.to_bytes(8, "little"), src.dtype.numpy)[0].item()
+        params = replace(params, pad_value=value)
+    asc.load_data(dst, src, params)
 
 
 def print_text(text: bytes) -> None:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from npuemu.asc.runtime.config import KernelType
-from npuemu.cpp.rewrite import INCLUDE, NAME, Global, Unit, closing
+from npuemu.cpp.rewrite import INCLUDE, Global, Unit
+from npuemu.cpp.syntax import NAME, closing
 from npuemu.errors import UsageError
 
 _RATIOS = {
@@ -68,7 +69,7 @@ def _definitions(code: str) -> Iterator[tuple[str, str]]:
         head, end = code[start : found.start()], found.end()
         if found[0] == "{" and not re.search(r"(?:\bnamespace\b[\w\s:]*|\bextern\s*)$", head):
             end = closing(code, found.start()) + 1
-        bare = head
+        bare = head.replace("__attribute__(())", "")
         while (shorter := re.sub(r"<[^<>]*>", " ", bare)) != bare:
             bare = shorter
         name = re.search(r"\b(?:class|struct|using)\s+(\w+)|(\w+)\s*::\s*~?\w+\s*\(|(?!__)\b(\w+)\s*\(", bare)

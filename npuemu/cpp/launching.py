@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -10,12 +11,15 @@ from npuemu.asc.launching import _MIXES, Launching
 from npuemu.asc.leftovers import report_leftovers
 from npuemu.asc.options import CompileOptions
 from npuemu.asc.program import BodyEnded, Program, running
+from npuemu.asc.runtime.config import KernelType
 from npuemu.checks.findings import Marks, Severity
 from npuemu.cpp.binary import Binary, Identity
 from npuemu.cpp.channel import Channel
 from npuemu.cpp.kinds import CUBE_ONLY, kernel_type
 from npuemu.cpp.lines import CppSite
+from npuemu.cpp.loops import Loops
 from npuemu.cpp.pointers import Pointers
+from npuemu.cpp.spelling import spelled
 from npuemu.cpp.values import Caller
 from npuemu.engine.core import Core
 from npuemu.engine.host import HostArray, host_array
@@ -37,6 +41,9 @@ class Invocation(NamedTuple):
     """The pointer by which the closure knows each array."""
     workspace: int = 0
     """The pointer to the system's workspace, if the launch has one."""
+    user_workspace: int = 0
+    """The pointer to the kernel's own, if that does not follow the system's."""
+    kernel_type: KernelType | None = None
     tiling_key: int = 0
     auto_sync: bool = True
 
@@ -46,11 +53,12 @@ class CppLaunching(Launching):
         unit, function = binary.globals[invocation.kernel]
         self.binary, self.invocation = binary, invocation
         self.name, self.blocks = function.name, blocks
-        self.kernel_type = kernel_type(unit, function, invocation.tiling_key)
+        self.kernel_type = invocation.kernel_type or kernel_type(unit, function, invocation.tiling_key)
         self.mix = _MIXES[self.kernel_type]
         self.options = CompileOptions(auto_sync=invocation.auto_sync, matmul_cube_only=CUBE_ONLY in unit.code)
         self.inserts_sync, self.problems = False, []
         self.sites = Sites()
+        self._spell = partial(spelled, unit.names)
         self.definition = self.sites.number(CppSite(function.file, function.line))
         arrays: dict[str, HostArray] = {}
         for name, value in invocation.arrays.items():
@@ -58,19 +66,20 @@ class CppLaunching(Launching):
                 arrays[name] = array
         self.arrays = arrays
         self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))  # type: ignore[arg-type]
-        self._stacks: dict[bytes, tuple[int, tuple[int, ...]]] = {}
+        self._stacks: dict[tuple[bytes, str], tuple[int, tuple[int, ...]]] = {}
 
     def run_on(self, core: Core) -> None:
         program = CppProgram(core, self)
         running.set(program)
+        core.simulation.findings.spell = self._spell
         is_cube = core.run.kind is CoreKind.CUBE
         ratio, invocation = 1 if is_cube else self.mix.vector, self.invocation
-        identity = Identity(2 - is_cube, core.run.block, self.blocks, core.sub_block, ratio, invocation.tiling_key)
+        identity = Identity(2 - is_cube, core.run.block, self.blocks, core.sub_block, ratio)
         try:
             channel = self.binary.start_core(identity, invocation.entry, invocation.closure)
-            with closing(channel), suppress(BodyEnded):
+            with closing(channel), closing(program.state(Loops)), suppress(BodyEnded):
                 self._replay(program, channel)
-            exit_site = program.site()
+            exit_site, core.scene.passes = program.site(), ()
             while program.at_exit:
                 program.at_exit.pop()()
             if program.pipe:
@@ -90,7 +99,7 @@ class CppLaunching(Launching):
             for stack, op, result, arguments, keywords in batch:
                 if not op:
                     return
-                if place := stacks.get(stack) or self._place(stack, op):
+                if place := stacks.get((stack, op)) or self._place(stack, op):
                     program.at, program.calls = place
                 if reply := perform(op, result, arguments, keywords):
                     channel.send(reply)
@@ -105,7 +114,7 @@ class CppLaunching(Launching):
         sites = [self.sites.number(site) for site in self.binary.sites(stack, op)]
         if not sites:
             return None
-        return self._stacks.setdefault(stack, (sites[0], tuple(sites[:0:-1])))
+        return self._stacks.setdefault((stack, op), (sites[0], tuple(sites[:0:-1])))
 
 
 class CppProgram(Program):

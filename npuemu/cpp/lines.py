@@ -4,7 +4,7 @@ import linecache
 import re
 from functools import lru_cache
 
-from npuemu.cpp.rewrite import NAME, blanked, closing, listed
+from npuemu.cpp.syntax import NAME, blanked, closing, listed
 from npuemu.trace.source import Site
 
 _CALL = re.compile(r"\b([A-Za-z_]\w*)\s*(<(?:[^<>;()]|<[^<>;()]*>)*>)?\s*(?:(\w+)\s*)?[({]")

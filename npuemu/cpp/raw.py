@@ -39,6 +39,24 @@ class _Store(ScalarStore):
         self.span.write(self._data, self.dtype)
 
 
+def read(pointer: int, size: int) -> bytes:
+    """Tiling data, by one load for each cache line."""
+    program = running.get()
+    memory, start = _place(program, pointer)
+    if start < 0 or start + size > memory.size:
+        raise Fault(
+            "out-of-bounds",
+            f"the tiling data is bytes {start}..{start + size} of `{memory.name}`, which has {memory.size}",
+            "pass data of the type that the kernel reads",
+        )
+    for first in range(start, start + size, CACHE_LINE):
+        load = _Load(memory, first, min(CACHE_LINE, start + size - first))
+        load.name = "GET_TILING_DATA"
+        program.issue(load)
+    _require_known(program, memory, start, start + size)
+    return memory.bytes[start : start + size].tobytes()
+
+
 def read_page(pointer: int, size: int) -> bytes:
     program = running.get()
     memory, offset = _place(program, pointer)

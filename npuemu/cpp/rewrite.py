@@ -5,22 +5,19 @@ No line moves. It works on a mask of the text, in which all but the user's own c
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from npuemu.cpp.loop_rewrite import loop_edits
+from npuemu.cpp.syntax import NAME, blanked, closing, listed, opening
+
 INCLUDE = Path(__file__).resolve().with_name("include")
-NAME = re.compile(r"\b[A-Za-z_]\w*")
-LITERAL = re.compile(
-    r"""R"([^\s()\\]{0,16})\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])+'|//[^\n]*|/\*.*?\*/""",
-    re.S,
-)
 _MARKER = re.compile(r'\n# (\d+) "((?:\\.|[^"\\\n])*)"([ \d]*)(?=\n)')
 _QUALIFIER = re.compile(r"\b(?:__global__|__vector__|__cube__|__kfc_workspace__|__mix__\s*\([^()]*\))")
 _LAUNCH = re.compile(r"(?<!operator)<<\s*<([^;]*?)>>\s*>(?=\s*\()")
 _BY_CORE_TYPE = re.compile(r"\bif\s+(constexpr)\s*\((?=[^{;]*(?:\bg_coreType|npuemu::core\.kind)\b)")
 _TYPE_WORDS = re.compile(r"u?int\d*_t|size_t|int|long|short|char|float|double|bool|void|half|unsigned|const")
-_BRACKET = re.compile(r"[()\[\]{}]")
 
 
 class Global(NamedTuple):
@@ -40,12 +37,12 @@ class Global(NamedTuple):
 class Unit:
     """One preprocessed source."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tiling_type: str = "") -> None:
         self.text = text = "\n" + text
         self._markers: list[tuple[int, str, int]] = []
         self.code = self._masked(text)
         """The user's code, at the same offsets as in the text."""
-        self.files = {file for _, file, _ in self._markers}
+        self.files = {file for _, file, _ in self._markers if not file.startswith("<")}
         self._edits: list[tuple[int, int, str]] = []
         self.globals = [
             found for at in re.finditer(r"\b__global__\b", self.code) if (found := self._global(at.start()))
@@ -56,10 +53,18 @@ class Unit:
             end = closing(self.code, self.code.index("(", found.end())) + 1
             settings = _MARKER.sub("", text[slice(*found.span(1))]).replace("\n", " ")
             self._edits += [(*found.span(), ""), (end, end, f", ::npuemu::launch({settings})")]
+        self._edits += loop_edits(self.code)
+        tiling_type = tiling_type or self._tiling_type()
+        self._edits += [(*found.span(), tiling_type) for found in re.finditer("__npuemu_tiling__", self.code)]
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """That the user's code mentions."""
+        return frozenset(NAME.findall(self.code))
 
     def rewritten(self) -> str:
         pieces, done = [], 1
-        for start, end, new in sorted(self._edits):
+        for start, end, new in sorted(self._edits, key=lambda edit: edit[:2]):
             kept = re.findall(r"\n(?:#[^\n]*)?", self.text[start:end])
             pieces += [self.text[done:start], new or " ", *kept]
             done = end
@@ -69,6 +74,24 @@ class Unit:
         """The file and line from which a character came."""
         start, file, line = self._markers[bisect_right(self._markers, offset, key=lambda marker: marker[0]) - 1]
         return file, line + self.text.count("\n", start + 1, offset)
+
+    def _tiling_type(self) -> str:
+        """The type that the source registers, or else the only one that it declares for the host or reads."""
+        chosen = "::npuemu::NoTilingType"
+        declared = set(re.findall(r"npuemu_host_tiling = (\w+)", self.code))
+        declared -= set(re.findall(r"(\w+) \w+\{\};", self.code))  # as fields of others
+        for types in (
+            set(re.findall(r"npuemu::fetched<(?!__npuemu)([^;]+?)>\(", self.code)),
+            {f"optiling::{name}" if "namespace optiling" in self.code else name for name in declared},
+            set(re.findall(r"npuemu::default_tiling<([^;]+?)>\(", self.code)),
+        ):
+            chosen = types.pop() if len(types) == 1 else chosen
+        for found in re.finditer(r"npuemu::keyed_tiling<([^;]+?)>\(", self.code):
+            given = self.text[found.end() : closing(self.code, found.end() - 1)]
+            condition, _, key = _MARKER.sub("", given).rpartition(",")
+            condition = condition.replace('"', "").replace("TILING_KEY_VAR", key)
+            chosen = f"std::conditional_t<({condition}), {found[1]}, {chosen}>"
+        return " ".join(chosen.split())
 
     def _masked(self, text: str) -> str:
         markers, pieces, done = list(_MARKER.finditer(text)), [], 0
@@ -91,7 +114,7 @@ class Unit:
         ending = re.compile(r"[;{]").search(code, at)
         if not ending or ending[0] == ";" or (last := code.rfind(")", at, ending.start())) < 0:
             return None
-        first = _opening(code, last)
+        first = opening(code, last)
         before = code[at:first].rstrip()
         name = NAME.findall(before.partition("<")[0] if before.endswith(">") else before)[-1]
         declared = [part for part in listed(code[first + 1 : last], angles=True) if part.strip() not in ("", "void")]
@@ -105,39 +128,6 @@ class Unit:
             self._edits += [(closed, closed, f"}}{passed});")]
             return Global(name, names, "".join(marked[:1]), code[start:first], code[opened:closed], file, line)
         return None
-
-
-def blanked(code: str) -> str:
-    """With spaces for its strings and comments."""
-    return LITERAL.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), code)
-
-
-def closing(code: str, at: int) -> int:
-    """The offset of the bracket that closes the one at `at`, or the length of the code."""
-    depth = 0
-    for found in _BRACKET.finditer(code, at):
-        depth += 1 if found[0] in "([{" else -1
-        if not depth:
-            return found.start()
-    return len(code)
-
-
-def listed(code: str, angles: bool = False) -> Iterator[str]:
-    """The parts of a list between its own commas. With `angles`, `<` and `>` are brackets too."""
-    depth = start = 0
-    for found in re.finditer(r"[()\[\]{},<>]" if angles else r"[()\[\]{},]", code):
-        depth += (found[0] in "([{<") - (found[0] in ")]}>")
-        if found[0] == "," and depth <= 0:
-            yield code[start : found.start()]
-            start = found.end()
-    yield code[start:]
-
-
-def _opening(code: str, at: int) -> int:
-    depth = 0
-    while at > 0 and (depth := depth + (code[at] == ")") - (code[at] == "(")):
-        at -= 1
-    return at
 
 
 def _declared_name(declaration: str) -> str:

@@ -13,6 +13,8 @@ namespace npuemu {
 int channel = -1;
 uint64_t records;
 Identity core;
+Loop* Loop::innermost;
+bool Loop::has_moved;
 
 namespace {
 
@@ -44,6 +46,12 @@ void put_number(uint8_t marker, uint64_t value, int width) { store(draft.grow(1 
 void put_run(uint8_t marker, const void* data, size_t size) {
     put_number(marker, size, 4);
     memcpy(draft.grow(size), data, size);
+}
+
+void put_loops(Loop* loop, uint32_t inner) {
+    if (!loop) return put_array(3 * inner);
+    put_loops(loop->outer, inner + 1);
+    put_uint(loop->handle ? loop->handle : loop->handle = new_handle()), put_uint(loop->kind), put_uint(loop->passes);
 }
 
 // Once the emulator has hung up, nobody is interested in this process.
@@ -90,6 +98,12 @@ void close_constant(size_t start) { store(draft.data + start - 5, 0xc6, draft.si
 size_t open_record_at(const char* op, const uint32_t* stack, size_t depth) {
     pthread_mutex_lock(&turn);
     size_t start = draft.size;
+    if (Loop::has_moved) {
+        Loop::has_moved = false;
+        open_record_at("loops:moved", stack, depth);
+        put_nil(), put_loops(Loop::innermost, 0), put_map(0);
+        append_record(start);
+    }
     put_array(5), put_bytes(stack, depth * sizeof *stack), put_text(op);
     return start;
 }
@@ -131,6 +145,7 @@ void drop_if_last() { may_drop = batched; }
 void end_records() {
     return_pages();
     if (may_drop) batch.size = latest, --batched;
+    Loop::has_moved = false;
     call("");
     flush_records();
 }

@@ -191,9 +191,8 @@ void put_struct(const char* python, const char* names, const F&... fields) {
 
 // In a struct: it reaches Python as `python(field=value, ...)`. Names match whatever their case and underscores.
 // A field that Python lacks is refused unless it is 0.
-#define NPUEMU_FIELDS(python, ...)                                                          \
-    void npuemu_put() const { ::npuemu::put_struct(python, #__VA_ARGS__, __VA_ARGS__); }    \
-    template <class V> void npuemu_visit(V visit) const { visit(#__VA_ARGS__, __VA_ARGS__); }
+#define NPUEMU_FIELDS(python, ...) \
+    void npuemu_put() const { ::npuemu::put_struct(python, #__VA_ARGS__, __VA_ARGS__); }
 
 // In a struct: a constructor that takes these fields in this order.
 #define NPUEMU_CONSTRUCTOR(Name, ...) \

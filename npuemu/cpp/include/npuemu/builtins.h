@@ -5,7 +5,7 @@
 
 #include "npuemu/bridge.h"
 
-#define __aicore__
+#define __aicore__ __attribute__(())  // which marks device code for loop_rewrite.py
 #define __host__
 #define __host_aicore__
 #define __gm__
@@ -27,7 +27,7 @@
 
 namespace npuemu {
 
-struct Identity { int64_t kind, block, blocks, sub_block, ratio, tiling_key; };
+struct Identity { int64_t kind, block, blocks, sub_block, ratio; };
 extern Identity core;  // all zero on the host
 
 using Entry = void (*)(void* closure);
@@ -56,6 +56,20 @@ void launch(int64_t blocks, Second second, Stream...) {
     }
     launch(blocks);
 }
+
+// One execution of a loop in device code. The emulator hears of it with the next call.
+struct Loop {
+    static Loop* innermost;
+    static bool has_moved;
+    Loop* outer = innermost;
+    uint64_t passes = 0;
+    uint32_t handle = 0;
+    int kind;  // a `Kind` of loop_rewrite.py
+
+    explicit Loop(int given) : kind(given) { innermost = core.blocks ? this : nullptr, has_moved = core.blocks; }
+    ~Loop() { innermost = outer, has_moved = core.blocks; }
+    bool goes_on(bool test) { return passes += test, has_moved = core.blocks, test; }
+};
 
 template <class T>
 auto printable(T value) {

@@ -161,8 +161,8 @@ void MmadWithSparse(const LocalTensor<T>& dst, const LocalTensor<U>& a, const Lo
     npuemu::call("mmad_with_sparse", dst, a, b, params);
 }
 
-enum class HF32Mode { DISABLE, ENABLE };
-enum class HF32TransMode { NEAREST_EVEN, NEAREST_ZERO };
+enum class HF32Mode { ENABLE, DISABLE };
+enum class HF32TransMode { NEAREST_AWAY, NEAREST_EVEN, NEAREST_ZERO = NEAREST_AWAY };
 inline void SetHF32Mode(bool isOn) { npuemu::call("set_hf32_mode", isOn); }
 inline void SetHF32Mode(HF32Mode mode) { SetHF32Mode(mode == HF32Mode::ENABLE); }
 inline void SetHF32TransMode(bool mode) { npuemu::call("set_hf32_trans_mode", mode); }

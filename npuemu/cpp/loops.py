@@ -1,0 +1,51 @@
+"""Following a core through the loops that loop_rewrite.py has marked, as `while` and `range` do in Python."""
+
+from dataclasses import dataclass
+
+from npuemu.asc.program import running
+from npuemu.asc.while_loops import While
+from npuemu.cpp.loop_rewrite import Kind
+
+
+@dataclass
+class _Open:
+    watch: While
+    passes: int = 0
+
+
+class Loops:
+    """The loops that a core is in, but for counted ones, by their handles and outermost first."""
+
+    def __init__(self) -> None:
+        self.open: dict[int, _Open] = {}
+
+    def leave(self, staying: tuple[int, ...]) -> None:
+        for handle in [handle for handle in reversed(self.open) if handle not in staying]:
+            self.open.pop(handle).watch.__exit__(None)
+
+    def close(self) -> None:
+        """The passes stay, for the report of whatever ended the kernel."""
+        scene = running.get().core.scene
+        passes = scene.passes
+        self.leave(())
+        scene.passes = passes
+
+
+def moved(*loops: int) -> None:
+    """Each loop around the next call has three numbers: its handle, its kind and its pass."""
+    program, kinds, passes = running.get(), loops[1::3], loops[2::3]
+    state = program.state(Loops)
+    if state.open or any(kinds):
+        state.leave(loops[::3])
+        for handle, kind, count in zip(loops[::3], kinds, passes, strict=True):
+            if kind and handle not in state.open:
+                state.open[handle] = _Open(While(("progress",), kind >= Kind.POLL).__enter__())
+            if kind and state.open[handle].passes != count:
+                state.open[handle].passes = count
+                _another_pass(state.open[handle].watch, 0 if kind == Kind.STEADY_POLL else count)
+    program.core.scene.passes = tuple(filter(None, passes)) if 0 in passes else passes
+
+
+def _another_pass(watch: While, progress: int) -> None:
+    """`While` looks in this frame at whether `progress` changes."""
+    watch.goes_on(True)
