@@ -17,6 +17,8 @@ from npuemu.errors import UsageError
 CLOCK = "clock_mhz"
 """The one figure that the profiler reports, and so the one that is read and not fitted."""
 
+_UNITS = ("simt.", "register_vector.")
+"""Tables whose documented entries are counts and sizes."""
 _CAPACITIES = ("_bytes", "_mib", "_gib")
 _SLOW_SECONDS = 0.1  # a replay that takes longer is worth other processes
 _MAX_WORKERS = 8
@@ -43,7 +45,8 @@ class Calibration:
 
 def adjustable(chip: Chip) -> list[str]:
     """The rates and delays of a chip: every figure but the counts and the capacities."""
-    return [key for key, value in chip.figures().items() if isinstance(value, float) and not key.endswith(_CAPACITIES)]
+    keys = [key for key, value in chip.figures().items() if isinstance(value, float) and not key.endswith(_CAPACITIES)]
+    return [key for key in keys if not (key.startswith(_UNITS) and chip.source(key).startswith("documented"))]
 
 
 def measured_clock(matches: Sequence[Match], chip: Chip) -> tuple[float, str] | None:

@@ -35,14 +35,15 @@ START = {
 START_950 = {
     "hbm_gbps": 1600.0,
     "l2_gbps": 5200.0,
-    "gm_requests.vector": 64.0,
-    "gm_requests.cube": 78.0,
+    "gm_requests.vector": 180.0,
+    "gm_requests.cube": 360.0,
     "misaligned_requests": 1.5,
     "same_line_ns": 6.0,
-    "gm_read_ns": 112.0,
+    "gm_read_ns": 285.0,
     "miss_ns": 137.0,
 }
-"""The same for the Ascend 950, from its documented bandwidths and the figures of Atlas A2."""
+"""The same for the Ascend 950. Its bandwidths are documented. A SIMT load that misses takes about 420 ns, of which
+the miss is put at Atlas A2's. The requests are those that fill L2's bandwidth with 128-byte rows at that latency."""
 PARTS = ("a2", "950", "simt")
 """Fits that share no figure and no case. The SIMT unit is fitted after the memory system that it uses."""
 

@@ -120,7 +120,7 @@ class PaddedLoad(Transfer):
         super().__init__("data_copy_pad", Span(dst, self.padded, rows), source)
         self.rows = 0 if self.padded == self.burst else bursts
         self.size = dst.dtype.size
-        self.left = left
+        self.lead = left
         self.is_padded = bool(left or right)
         self.value = value
         if not self.is_padded or value is None:
@@ -137,7 +137,7 @@ class PaddedLoad(Transfer):
             elements[:, self.burst // self.size :] = data[:, None, : self.size]
         elif self.value is not None:
             elements[...] = np.frombuffer(self.value, np.uint8, self.size)
-        rows[:, self.left : self.left + self.burst] = data
+        rows[:, self.lead : self.lead + self.burst] = data
         return rows
 
 
