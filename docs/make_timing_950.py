@@ -77,7 +77,7 @@ def main():
     cases, left_out, figures = select(architecture="950"), {}, []
     results = sorted(run_cases(cases), key=lambda result: cases.index(result.case))
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for part in ("950", "simt") if any(case.kernel.startswith("simt_") for case in cases) else ("950",):
+        for part in ("950", "simt"):
             subjects, start = problem(part)
             outcome = fit_model(subjects, start, "short", pool.map, tell)
             left_out |= outcome.left_out

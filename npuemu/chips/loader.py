@@ -98,6 +98,7 @@ def _read(path: Path, derived: tuple[Path, ...]) -> Chip:
         if not (isinstance(name, str) and isinstance(base, str) and isinstance(sources, dict)):
             raise UsageError("`name` and `base` must be text in quotes, and `sources` a table")
         chip = _find(base, path.parent, (*derived, path.resolve()))
+        _check_inherited(fields, chip)
         figures = dict(_flatten(fields))
         chip = with_figures(chip, figures, f"given in {path.name}")
         cited = {key: str(source) for key, source in _flatten(sources)}
@@ -107,6 +108,13 @@ def _read(path: Path, derived: tuple[Path, ...]) -> Chip:
         return msgspec.structs.replace(chip, name=name, sources=chip.sources | tables | cited)
     except UsageError as error:
         raise UsageError(f"chip file {path}: {error}") from None
+
+
+def _check_inherited(fields: dict[str, Any], base: Chip) -> None:
+    """A copy of an architecture's file may repeat what its base has, but no file can change that."""
+    for key, own in {"architecture": base.architecture, "features": sorted(base.features), "include": []}.items():
+        if fields.pop(key, own) != own:
+            raise UsageError(f"`{key}` comes from the base, {base.name}; remove it, and set `base` instead")
 
 
 def _parse(path: Path) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def small(name, **params):
 
 
 def test_every_case_has_its_source_and_its_plans():
-    assert sum(name.startswith(("a5_add", "a5_copy", "a5_matmul")) for name in CASES) == 18
+    assert len(CASES) == 73
     for case in CASES.values():
         assert case.source.startswith("asc-devkit: ")
         assert all(plan_of(case, effort).terms for effort in ("full", "short"))

@@ -55,6 +55,19 @@ def test_a_chip_file_of_format_1_opens(tmp_path, saved):
     assert npuemu.load_chip("Ascend910B4").repeat_cycles["add"] == 1
 
 
+def test_a_file_takes_its_architecture_from_its_base(tmp_path):
+    (tmp_path / "card.toml").write_text('base = "ascend950"\n[simt]\nwarp_schedulers = 2')
+    chip = npuemu.load_chip(tmp_path / "card.toml")
+    assert (chip.architecture, chip.simt["warp_schedulers"], "loop_mode" in chip.features) == (3510, 2, True)
+    assert not npuemu.load_chip("Ascend910B1").simt
+
+
+def test_a_copy_of_atlas_a2s_own_file_is_a_chip_file(tmp_path):
+    shipped = Path(npuemu.__file__).with_name("chips") / "data" / "atlas_a2.toml"
+    (tmp_path / "card.toml").write_bytes(shipped.read_bytes())
+    assert npuemu.load_chip(tmp_path / "card.toml").figures() == npuemu.load_chip("Ascend910B1").figures()
+
+
 def test_a_file_can_build_on_another(tmp_path):
     (tmp_path / "card.toml").write_text(SAMPLE.read_text())
     (tmp_path / "half.toml").write_text('base = "card.toml"\nvector_cores = 20')
@@ -72,6 +85,8 @@ def test_a_file_can_build_on_another(tmp_path):
         (b"vector_cores = 1.5", "vector_cores cannot be 1.5"),
         (b"ub_bytes = 1000", "multiple of 32"),
         (b"clock_mhz = 1,650", "not valid TOML.*line 1"),
+        (b"architecture = 3510", "`architecture` comes from the base, Ascend910B1"),
+        (b"simt.warp_schedulers = 2", "no figure 'simt.warp_schedulers'"),
         (b"format = 2", "format 2"),
         (b'base = "card.toml"', "its own base"),
         (b'base = "Ascend1"', "unknown chip 'Ascend1'"),

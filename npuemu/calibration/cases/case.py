@@ -44,6 +44,6 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
 
 @cache
 def load_cases(architecture: str = "a2") -> tuple[Case, ...]:
-    """The cases of one of `ARCHITECTURES` that have a kernel."""
+    """The cases of one of `ARCHITECTURES`."""
     files = (Path(__file__).with_name(name).read_bytes() for name in _FILES[architecture])
-    return tuple(case for data in files for case in msgspec.json.decode(data, type=list[Case]) if case.kernel)
+    return tuple(case for data in files for case in msgspec.json.decode(data, type=list[Case]))
