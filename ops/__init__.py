@@ -5,9 +5,19 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import add, bicubic_aa, matmul, matmul_leaky_relu, resize_bilinear, rms_norm, softmax, winograd
+    from . import add, bicubic_aa, matmul, matmul_leaky_relu, pad_edge, resize_bilinear, rms_norm, softmax, winograd
 
-__all__ = ["add", "bicubic_aa", "matmul", "matmul_leaky_relu", "resize_bilinear", "rms_norm", "softmax", "winograd"]
+__all__ = [
+    "add",
+    "bicubic_aa",
+    "matmul",
+    "matmul_leaky_relu",
+    "pad_edge",
+    "resize_bilinear",
+    "rms_norm",
+    "softmax",
+    "winograd",
+]
 
 if not TYPE_CHECKING:  # imported on first use, so that one operator does not wait for all the others
 

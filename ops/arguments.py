@@ -1,5 +1,6 @@
 """Checks on the arguments that operators share. Each returns the value in one form, or raises `UsageError`."""
 
+import contextvars
 import operator
 import os
 import sys
@@ -69,6 +70,18 @@ def whole_number(name: str, value: Any, limit: int | None = None, *, least: int 
 def target_chip(chip: ChipLike) -> "npuemu.Chip":
     """The chip with this name or file, or the current device's for None."""
     return npuemu.current_device().chip if chip is None else npuemu.load_chip(chip)
+
+
+def device_950() -> "npuemu.Device":
+    """The current device. If no `with` chose it and it has no SIMT, a new Ascend950 instead."""
+    device = npuemu.current_device()
+    is_default = contextvars.Context().run(npuemu.current_device) is device  # an empty context is outside every `with`
+    return npuemu.Device("Ascend950") if is_default and not device.chip.simt else device
+
+
+def chip_950(chip: ChipLike) -> "npuemu.Chip":
+    """The chip with this name or file, or that of `device_950` for None."""
+    return device_950().chip if chip is None else npuemu.load_chip(chip)
 
 
 def core_count(cores: int | None, available: int, kind: str) -> int:

@@ -53,6 +53,7 @@ def execute(args: argparse.Namespace) -> Status:
     operator, module = OPERATORS[args.name], import_module(f"npuemu.ops.{args.name}")
     if args.save and args.timing_only:
         raise UsageError("--timing-only computes no result for --save to write; leave out one of them")
+    args.chip = operator.chip if args.chip is None else args.chip
     watch = Watch(args, args.inputs, {"--save": args.save})
     inputs, remarks = _inputs(args, operator)
     if args.save:

@@ -15,6 +15,13 @@ def dimensions(text: str) -> Shape:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
+def pairs(text: str) -> tuple[tuple[int, int], ...]:
+    if not re.fullmatch(r"\s*-?\d+\s*:\s*-?\d+(\s*,\s*-?\d+\s*:\s*-?\d+)*\s*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not BEFORE:AFTER for each axis, such as 0:0,2:2,3:3")
+    numbers = list(map(int, re.findall(r"-?\d+", text)))
+    return tuple(zip(numbers[::2], numbers[1::2], strict=True))
+
+
 class Knob(NamedTuple):
     """A keyword of `run`. A `bool` is on by default, and its flag turns it off, unless `turns_on`."""
 
@@ -58,6 +65,8 @@ class Operator:
     """From the shape of a lone input file to those of the inputs to generate. With it, later files are optional."""
     for_tiling: Callable[[dict[str, Any]], dict[str, Any]] = dict
     """Mends the arguments of `tiling`, where they are not in the terms of `run`."""
+    chip: str | None = None
+    """What it runs on without `--chip`, if not the default chip."""
 
     def flag(self, name: str) -> str:
         knob = self.knobs[name]
@@ -222,5 +231,37 @@ OPERATORS = {
         is_planar=True,
         gives_pictures=False,
         companions=lambda x: ((16, *x[1:2], 5, 5), (16,)),
+    ),
+    "pad_edge": Operator(
+        about="padding that repeats the edge, on the vector cores of an Ascend 950",
+        inputs=("x",),
+        dtypes=("float16", "float32", "float64", "bfloat16", "uint8", "int8", "int16", "int32", "int64"),
+        form="N[xN...]",
+        ranks=range(1, 9),
+        shape="3x224x224",
+        shapes=lambda *shape: (shape,),
+        problem=lambda x: {"shape": x.shape},
+        knobs={
+            "pads": Knob(
+                "BEFORE:AFTER for each axis; a negative number crops",
+                pairs,
+                "B:A,...",
+                "0:0,3:3,3:3",
+                is_mathematical=True,
+            ),
+            "strategy": Knob("simt, simt_huge, huge_width, normal_width or gather, if not the tiler's", str, "NAME"),
+            "simt_elements": Knob("the most output elements that go to SIMT"),
+            "gather_row_bytes": Knob("the longest output row that goes to gather"),
+            "cap": Knob("the most bytes in a tile"),
+            "ub_axis": Knob("the merged axis that tiles cut"),
+            "ub_factor": Knob("steps of that axis in a tile"),
+            "min_core_share": Knob("the share of the cores below which tiles shrink", float, "X"),
+            "min_tile_bytes": Knob("the input bytes below which they do not"),
+            "threads": Knob("threads in a SIMT block"),
+            **_SHARED,
+        },
+        is_exact=True,
+        takes_images=True,
+        chip="Ascend950",
     ),
 }

@@ -19,6 +19,7 @@ SMALL = {
     "rms_norm": "--shape 3x70 --epsilon 0.5",
     "matmul_leaky_relu": "--shape 20x33x70 --alpha 3",
     "winograd": "--shape 1x2x5x6x3 --padding 1x2 --activation relu --cores 1",
+    "pad_edge": "--shape 2x5x6 --pads 0:0,2:1,-1:3",
 }
 
 
@@ -30,11 +31,15 @@ def test_every_operator_is_listed(cli):
 
 @pytest.mark.parametrize(("name", "dtype"), [(name, dtype) for name in OPERATORS for dtype in OPERATORS[name].dtypes])
 def test_generated_data_agrees_with_the_reference(cli, launches, name, dtype):
-    status, out, err = cli("op", name, *SMALL[name].split(), "--dtype", dtype, "--chip", "910B4", "--json", "j.json")
+    usual = OPERATORS[name].chip
+    chip = [] if usual else ["--chip", "910B4"]
+    status, out, err = cli("op", name, *SMALL[name].split(), "--dtype", dtype, *chip, "--json", "j.json")
     assert (status, err) == (0, "")
     assert "reference: all " in out
     assert f"{dtype}, generated" in out
-    assert [(launch["kernel"], launch["chip"]) for launch in launches("j.json")] == [(name, "Ascend910B4")]
+    (launch,) = launches("j.json")
+    assert launch["chip"] == npuemu.load_chip(usual or "910B4").name
+    assert launch["kernel"] == name or (name == "pad_edge" and launch["kernel"].startswith("pad_"))
 
 
 def test_knobs_reach_the_tiling_and_the_launch(cli):
