@@ -103,6 +103,8 @@ def _conclusions(ranking: Ranking) -> list[str]:
         lines.append("gain: unknown, since the knobs have no defaults and none was given")
     elif not default.ok:
         lines.append(f"gain: unknown, since the default was rejected ({default.status}): {default.reason}")
+    elif default is best and len(best.tiling) < max(len(trial.tiling) for trial in ranking.trials):
+        lines.append("gain: none; the default is the fastest, and leaves the knobs marked auto to the function")
     elif default.duration_us == best.duration_us:
         lines.append("gain: none, the default is as fast as any")
     else:

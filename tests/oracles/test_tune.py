@@ -1,4 +1,4 @@
-"""Sweeps on a real Dask cluster on loopback, and with Optuna."""
+"""Sweeps on a real Dask cluster on loopback, with Optuna, and of a C++ kernel."""
 
 import json
 import linecache
@@ -8,8 +8,10 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tune_kernels
 from tune_kernels import double, reference, statuses
@@ -23,6 +25,7 @@ pytestmark = pytest.mark.oracle
 
 SCRIPT = """
 import os, time
+from functools import partial
 from pathlib import Path
 import asc
 from kernels import double, reference
@@ -159,3 +162,50 @@ def test_an_optuna_sweep_is_the_same_on_any_workers_and_resumes(tmp_path):
     assert "only 36 tilings" in str(fresh)
     grid = tune.sweep(double, space, reference=reference)
     assert fresh.rankings[0].best.duration_us == grid.rankings[0].best.duration_us
+
+
+CPP = """
+#include "kernel_operator.h"
+#include "factor.h"
+using namespace AscendC;
+extern "C" __global__ __vector__ void scale(GM_ADDR x, GM_ADDR z, uint32_t tile)
+{
+    GlobalTensor<float> xGm, zGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    zGm.SetGlobalBuffer((__gm__ float*)z);
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> buffer;
+    pipe.InitBuffer(buffer, tile * 4);
+    LocalTensor<float> local = buffer.Get<float>();
+    for (uint32_t at = 0; at + tile <= 512; at += tile) {
+        DataCopy(local, xGm[at], tile);
+        PipeBarrier<PIPE_ALL>();
+        Muls(local, local, FACTOR, tile);
+        PipeBarrier<PIPE_ALL>();
+        DataCopy(zGm[at], local, tile);
+        PipeBarrier<PIPE_ALL>();
+    }
+}
+"""
+
+
+def test_a_cpp_kernel_is_swept_and_a_change_to_its_header_is_seen(tmp_path):
+    from npuemu import cpp
+
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include/factor.h").write_text("#define FACTOR 2.0f\n")
+    (tmp_path / "scale.cpp").write_text(CPP)
+    load = partial(cpp.load, str(tmp_path / "scale.cpp"), include_dirs=str(tmp_path / "include"))
+
+    def sweep(loaded):
+        def run(tile):
+            z = np.zeros(512, np.float32)
+            (loaded or load())[1](tune_kernels.data(512), z, tile)
+            return z
+
+        return tune.sweep(run, {"tile": [256, 384]}, reference=reference, results=tmp_path / "trials.jsonl", workers=1)
+
+    assert [statuses(sweep(kernel)) for kernel in (load(), None)] == [{256: "ok", 384: "wrong values"}] * 2
+    assert [sweep(kernel).ran for kernel in (load(), None)] == [0, 0]
+    (tmp_path / "include/factor.h").write_text("#define FACTOR 3.0f\n")
+    assert [statuses(sweep(kernel))[256] for kernel in (None, load())] == ["wrong values"] * 2
