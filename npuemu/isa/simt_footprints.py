@@ -76,7 +76,7 @@ def spans_of(tensor: Tensor, ranges: Array) -> list[Span]:
     spans: list[Span] = []
     first = 0
     while first < len(starts) and len(spans) < _MOST_SPANS:
-        unequal = np.flatnonzero(lengths[first:] != lengths[first]) if len(starts) > 1 else ()
+        unequal = np.flatnonzero(lengths[first:] != lengths[first])
         count, dims = _pattern(starts[first : first + unequal[0]] if len(unequal) else starts[first:])
         spans.append(Span(tensor, int(lengths[first]), dims, int(starts[first]) - tensor.address))
         first += count

@@ -141,7 +141,7 @@ class Demand:
         phases, rows, operations = np.array([(key[0], number[key[1]], key[2]) for key in totals]).T
         counts = np.array(list(totals.values()), float)
         active = np.count_nonzero(lanes.reshape(len(masks), -1, WARP), axis=2)[rows]
-        np.add.at(self.operations, (phases, slice(None), operations), (active > 0) * counts[:, None])
+        np.add.at(self.operations.transpose(0, 2, 1), (phases, operations), (active > 0) * counts[:, None])
         self.lane_operations += float((active.sum(axis=1) * counts)[operations < Operation.PASS].sum())
 
     def _digest_accesses(self) -> None:

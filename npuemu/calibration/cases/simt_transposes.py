@@ -4,10 +4,10 @@ import numpy as np
 
 from npuemu import asc
 from npuemu.asc.ext import simt
+from npuemu.asc.ext.simt import Pointer, Value
 from npuemu.calibration.cases.plans import Effort, Plan, whole
 
 _SIDE, _TILE = 1024, 32
-Pointer, Value = simt.Pointer, simt.Value
 
 
 @simt.function(launch_bound=2048)

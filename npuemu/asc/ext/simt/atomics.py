@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,12 @@ def _in_turn(combine: Callable[..., Array], memory: Array, elements: Array, *ope
     return old
 
 
-def _all_at_once(combine: np.ufunc, memory: Array, elements: Array, operand: Array) -> Array:
+def _all_at_once(combine: Any, memory: Array, elements: Array, operand: Array) -> Array:
     combine.at(memory, elements, operand)
     return operand
 
 
-def _atomic(name: str, combine: Callable[..., Array], types: tuple[str, ...], operands: int = 1) -> Intrinsic:
+def _atomic(name: str, combine: Callable[..., Any], types: tuple[str, ...], operands: int = 1) -> Intrinsic:
     def run(is_used: bool, threads: Threads, pointer: Pointer, *values: Value) -> Value:
         pointer = pointer_for(name, pointer)
         dtype = pointer.dtype

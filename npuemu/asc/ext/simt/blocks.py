@@ -32,8 +32,8 @@ from npuemu.isa.simt import MAX_THREADS, ThreadBlock
 from npuemu.isa.simt_footprints import spans_of
 from npuemu.isa.span import Span
 from npuemu.timing.simt import SimtCosts
-from npuemu.timing.simt_misses import LineFills
 from npuemu.timing.simt_demand import Demand
+from npuemu.timing.simt_misses import LineFills
 
 if TYPE_CHECKING:
     from npuemu.asc.ext.simt.functions import Function
@@ -172,11 +172,13 @@ class Call:
         except BaseException as error:
             if isinstance(error, ValueNeeded) and isinstance(knowledge, Blind) and not peeks:
                 return self._run(ledger, peeks=True)
+            threads.publish()
             site = self.work.site if threads.line is function.line else threads.site()
             core.simulation.culprit = core.scene, site, self.work.passes
             raise
-        bound = max(1 << (function.launch_bound - 1).bit_length(), _LEAST_BOUND)
-        demand.register_limit = int(figures["register_file_bytes"]) // 4 // bound
+        threads.publish()
+        most = max(1 << (function.launch_bound - 1).bit_length(), _LEAST_BOUND)
+        demand.register_limit = int(figures["register_file_bytes"]) // 4 // most
         demand.registers = function.registers or demand.registers + _FIXED_REGISTERS
         return threads, knowledge
 

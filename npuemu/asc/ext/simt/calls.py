@@ -10,7 +10,7 @@ import numpy as np
 from npuemu.asc.constexpr import Constant
 from npuemu.asc.ext.simt import operators
 from npuemu.asc.ext.simt.pointers import Pointer
-from npuemu.asc.ext.simt.threads import Loop, Threads
+from npuemu.asc.ext.simt.threads import Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
     F32,
@@ -30,7 +30,7 @@ from npuemu.asc.ext.simt.values import (
 from npuemu.asc.ext.simt.variables import selected
 from npuemu.asc.scalars import PlainValue
 from npuemu.errors import Fault, UnsupportedError, UsageError
-from npuemu.isa.dtypes import DataType
+from npuemu.isa.dtypes import DataType, int1
 
 _MOST_UNROLLED = 32
 """A compiler is taken to unroll a loop over a constant range of up to this length."""
@@ -70,13 +70,17 @@ def _range(threads: Threads, *bounds: Value) -> Any:
     return _Range(0, bounds[0], 1) if len(bounds) == 1 else _Range(*(*bounds, 1)[:3])
 
 
-def passes(threads: Threads, loop: Loop, items: Any) -> Iterator[Value]:
+def is_counted(threads: Threads, items: Any) -> bool:
+    return type(items) is _Range
+
+
+def passes(threads: Threads, items: Any) -> Iterator[Value]:
     if type(items) is not _Range:
         return threads.unrolled(constant(threads, items))
-    return _counted(threads, loop, items)
+    return _counted(threads, items)
 
 
-def _counted(threads: Threads, loop: Loop, bounds: _Range) -> Iterator[Value]:
+def _counted(threads: Threads, bounds: _Range) -> Iterator[Value]:
     """The counter has the bounds' common type, or 64 signed bits if that would lose a negative constant."""
     line, step = threads.line, known(bounds.step)
     dtype = functools.reduce(common, (typed(bound).dtype for bound in bounds))
@@ -88,7 +92,7 @@ def _counted(threads: Threads, loop: Loop, bounds: _Range) -> Iterator[Value]:
     if goes_on is operators.greater and threads.culprit(step > 0) is not None:
         raise UnsupportedError("npuemu does not emulate a `range` that rises for some threads and falls for others")
     counter, stop, step = (converted(bound, dtype) for bound in bounds)
-    while threads.stays(loop, goes_on(threads, counter, stop)):
+    while threads.stays(goes_on(threads, counter, stop)):
         yield counter
         threads.at(line)
         counter = operators.add(threads, counter, step)
@@ -102,6 +106,11 @@ def declared(threads: Threads, dtype: Any, value: Value) -> Value:
     if is_typed(value) and value.dtype != dtype and (is_float(dtype) or is_float(value.dtype) or dtype.itemsize < 4):
         threads.slots += 1
     return converted(value, dtype)
+
+
+def annotated(threads: Threads, annotation: Any, value: Value) -> Value:
+    """A variable that is annotated with an element type has that type. Other annotations are for type checkers."""
+    return declared(threads, annotation, value) if type(annotation) is DataType else value
 
 
 def _as(kind: type, dtype: np.dtype[Any]) -> Callable[[Threads, Value], Value]:
@@ -137,7 +146,7 @@ _STRUCTURAL = (len, enumerate, zip, tuple, list, reversed)
 def call(threads: Threads, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(callee, Intrinsic):
         return callee.run(threads, *args, **kwargs)
-    if isinstance(callee, DataType | np.dtype):
+    if type(callee) is DataType:
         return declared(threads, callee, *args, **kwargs)
     if callee in _BUILT_IN:
         return _BUILT_IN[callee](threads, *args, **kwargs)
@@ -146,7 +155,9 @@ def call(threads: Threads, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(callee, type) and issubclass(callee, tuple):
         return callee(*args, **kwargs)
     name = getattr(callee, "__name__", repr(callee))
-    is_kernel_call = type(callee).__name__ == "JITFunction" or str(callee.__module__).startswith("npuemu.asc")
+    is_kernel_call = type(callee).__name__ == "JITFunction" or str(getattr(callee, "__module__", "")).startswith(
+        "npuemu.asc"
+    )
     if is_kernel_call or callee is builtins.print or _holds_values([*args, *kwargs.values()]):
         raise UsageError(f"a thread cannot call `{name}`; it calls `simt` and functions marked @simt.function")
     return outer(threads, callee(*args, **kwargs))
@@ -185,7 +196,14 @@ def outer(threads: Threads, value: Any) -> Any:
     return value.value if type(value) is Constant else value
 
 
-def field(threads: Threads, value: Any) -> Any:
+def field(threads: Threads, holder: Any, name: str) -> Any:
+    if type(holder) is Pointer or is_typed(holder):
+        if name != "dtype":
+            raise UsageError(f"{described(holder)} has a `dtype`, but no `{name}`")
+        return (
+            holder.dtype if type(holder) is Pointer else int1 if holder.dtype == BOOL else DataType(holder.dtype.name)
+        )
+    value = getattr(holder, name)
     return value.read(threads) if type(value) is Register else value
 
 

@@ -66,6 +66,8 @@ class Expressions(ast.NodeTransformer):
         self.file = file
         self._variables, self._doubtful, self._loaded = variables, doubtful, loaded
         self._numbers = itertools.count()
+        self._can_keep = True
+        """Python allows no `:=` within the items of a comprehension."""
 
     def temporary(self) -> str:
         return f"{PREFIX}{next(self._numbers)}"
@@ -97,7 +99,7 @@ class Expressions(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         if self._is_outer(node):
             return runtime("outer", node)
-        return runtime("field", ast.Attribute(self.visit(node.value), node.attr, ast.Load()))
+        return runtime("field", self.visit(node.value), ast.Constant(node.attr))
 
     def _is_outer(self, node: ast.expr) -> bool:
         while isinstance(node, ast.Attribute):
@@ -152,11 +154,20 @@ class Expressions(ast.NodeTransformer):
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         sides = [node.body, node.orelse]
-        return self._either(self.visit(node.test), self.visit(node.body), self.visit(node.orelse), sides)
+        test, first, second = map(self.visit, (node.test, *sides))
+        if self._can_select(sides):
+            return self._either(test, first, second, sides)
+        nothing = ast.arguments([], [], None, [], [], None, [])
+        return runtime("conditional", test, ast.Lambda(nothing, first), ast.Lambda(nothing, second))
+
+    def _can_select(self, sources: list[ast.expr]) -> bool:
+        """Whether every thread can compute these expressions, needed or not."""
+        parts = (part for source in sources for part in ast.walk(source))
+        may_fault = any(isinstance(part, _MAY_FAULT) or getattr(part, "id", "") in self._doubtful for part in parts)
+        return self._can_keep and not may_fault
 
     def _either(self, test: ast.expr, first: ast.expr, second: ast.expr, sources: list[ast.expr]) -> ast.expr:
-        parts = [part for source in sources for part in ast.walk(source)]
-        if any(isinstance(part, _MAY_FAULT) or getattr(part, "id", "") in self._doubtful for part in parts):
+        if not self._can_select(sources):
             return runtime(
                 "chosen", ast.IfExp(method("fork", test), first, UNSET), ast.IfExp(method("other"), second, UNSET)
             )
@@ -188,7 +199,9 @@ class Expressions(ast.NodeTransformer):
         outer = self._variables, self._doubtful
         clauses = []
         for clause in node.generators:
+            could_keep, self._can_keep = self._can_keep, False
             items = runtime("constant", self.visit(clause.iter))
+            self._can_keep = could_keep
             own = names(clause.target, ast.Store)
             self._variables, self._doubtful = self._variables | own, self._doubtful - own
             tests: list[ast.expr] = [runtime("constant", self.visit(test)) for test in clause.ifs]

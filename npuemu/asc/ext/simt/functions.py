@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any, overload
@@ -43,7 +44,9 @@ class Function(Intrinsic):
         self.line = fn.__code__.co_filename, fn.__code__.co_firstlineno
         self.run = self.discarding = self._run
 
-        types = {name: dtype for name in self.signature.parameters if (dtype := self._type_of(name))}
+        parameters = self.signature.parameters.items()
+        types = {name: dtype for name, parameter in parameters if (dtype := _element_type(parameter.annotation))}
+        self._result_type = _element_type(self.signature.return_annotation)
         translation = Translation(tree, self.line[0], frozenset(types))
         self._variables = translation.registers
         cells = {PREFIX + name: CellType(value) for name, value in (_RUNTIME | {"types": types}).items()}
@@ -53,29 +56,24 @@ class Function(Intrinsic):
         self._body = FunctionType(code, fn.__globals__, fn.__name__, fn.__defaults__, closure)
         self._body.__kwdefaults__ = fn.__kwdefaults__
 
-    def _type_of(self, parameter: str) -> DataType | None:
-        annotation = self.signature.parameters[parameter].annotation
-        if isinstance(annotation, str) and annotation.rpartition(".")[2].rstrip("0123456789").endswith(
-            ("int", "float")
-        ):
-            name = annotation.rpartition(".")[2]
-            return DataType(name) if name[-1].isdigit() else None
-        return annotation if isinstance(annotation, DataType) else None
-
     def _run(self, threads: Threads, /, *args: Any, **kwargs: Any) -> Any:
-        caller = threads.entry, threads.dynamic, threads.registers
+        if threads.mask is False:  # only the type is wanted
+            if self._result_type is None:
+                raise UsageError("no thread is active")
+            return calls.declared(threads, self._result_type, 0)
         if threads.depth >= _MOST_NESTED:
-            raise UsageError(f"`{self.name}` calls itself without end")
-        line, threads.entry, threads.dynamic = threads.line, threads.mask, 0
+            raise UsageError(f"`{self.name}` is called {_MOST_NESTED} calls deep, which is the most")
+        line, mask = threads.line, threads.mask
         threads.depth += 1
         threads.registers += self._variables
-        threads.demand.registers = max(threads.demand.registers, threads.registers)
+        if threads.registers > threads.demand.registers:
+            threads.demand.registers = threads.registers
         result = self._body(threads, *args, **kwargs)
         threads.at(line)
-        threads.mask = threads.entry
-        threads.entry, threads.dynamic, threads.registers = caller
+        threads.mask = mask
+        threads.registers -= self._variables
         threads.depth -= 1
-        return result
+        return calls.declared(threads, self._result_type, result) if self._result_type else result
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., Launch]:
         if type(configuration) is not tuple or not 2 <= len(configuration) <= 3:
@@ -90,6 +88,12 @@ class Function(Intrinsic):
 
     def __repr__(self) -> str:
         return f"<SIMT function {self.fn.__qualname__}>"
+
+
+def _element_type(annotation: Any) -> DataType | None:
+    if isinstance(annotation, str) and (name := re.fullmatch(r"(?:\w+\.)*((?:u?int|b?float)\d+)", annotation)):
+        return DataType(name[1])
+    return annotation if isinstance(annotation, DataType) else None
 
 
 @overload

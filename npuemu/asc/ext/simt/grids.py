@@ -63,7 +63,7 @@ class _Grid:
             shape, ub = block_shape(self._function, self._threads), SharedUb().on(core)
             ub.dynamic_bytes = self._ub_bytes
             addresses = {name: GlobalAddress(simulation.arguments[name], 0, a.dtype) for name, a in self.arrays.items()}
-            given = inspect.BoundArguments(self._given.signature, self._given.arguments | addresses)  # type: ignore[arg-type]
+            given = inspect.BoundArguments(self._given.signature, self._given.arguments | addresses)
             work = Call(core, self._function, shape, self._grid, given, ub).work
         except Exception:
             simulation.culprit = core.scene, self.definition, ()

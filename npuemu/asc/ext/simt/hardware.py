@@ -48,7 +48,7 @@ grid_dim = Indices(lambda threads: _unsigned(threads.grid))
 def syncthreads(threads: Threads) -> None:
     """Wait for every thread of the block. What they wrote before is then visible to all."""
     if threads.mask is not True:
-        absent = np.flatnonzero(~threads.mask)
+        absent = np.flatnonzero(np.logical_not(threads.mask))
         raise Fault(
             "divergent-barrier",
             f"{len(absent)} of the {threads.count} threads of block {threads.core.run.block} do not reach this barrier "

@@ -72,7 +72,8 @@ class Ledger:
     def of(self, memory: Memory) -> _Stamps:
         key = memory.allocation if memory.is_global else memory.space
         if key not in self._stamps:
-            views = [view for view in self._arguments if view.allocation == key] or [memory]
+            views: list[Memory] = [view for view in self._arguments if view.allocation == key]
+            views = views or [memory]
             low = min(view.address for view in views)
             self._stamps[key] = _Stamps(low - low % 8, max(view.address + view.size for view in views))
         return self._stamps[key]

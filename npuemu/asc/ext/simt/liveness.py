@@ -88,3 +88,37 @@ def may_be_loaded(node: ast.expr | None, variables: Names) -> bool:
         or (isinstance(part, ast.Attribute) and part.attr in ("ldca", "ldcg"))
         for part in ast.walk(node)
     )
+
+
+def unshared(body: list[ast.stmt]) -> Names:
+    """The variables that only ever hold lists made for them, and that give those to no other variable."""
+    made: set[str] = set()
+    others: set[str] = set()
+    for node in (part for statement in body for part in ast.walk(statement)):
+        for target, value in _bindings(node):
+            is_made = isinstance(target, ast.Name) and isinstance(value, ast.List | ast.ListComp | ast.BinOp)
+            (made if is_made else others).update(names(target, ast.Store))
+            others |= _handed_on(value)
+    return frozenset(made - others)
+
+
+def _bindings(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+            return list(zip(targets, values, strict=True))
+        case ast.Assign(targets, value):
+            return [(targets[0] if len(targets) == 1 else ast.Tuple(targets), value)]
+        case ast.AnnAssign(target, value=ast.expr() as value):
+            return [(target, value)]
+        case ast.For(target, items):
+            return [(target, ast.Starred(items))]
+    return []
+
+
+def _handed_on(value: ast.AST) -> Names:
+    """The variables whose own objects may be part of a value."""
+    if isinstance(value, ast.Name):
+        return frozenset({value.id})
+    if isinstance(value, ast.Subscript) and isinstance(value.value, ast.Name):
+        return _NONE
+    return _NONE.union(*map(_handed_on, ast.iter_child_nodes(value)))

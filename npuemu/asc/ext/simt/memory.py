@@ -29,6 +29,8 @@ class BlockMemory:
 
     def load(self, pointer: Pointer, index: Value, is_dependent: bool, is_cached: bool = True) -> Value:
         threads, region, dtype = self._threads, pointer.region, pointer.dtype
+        if threads.mask is False:
+            return dtype.numpy.type(0)
         is_fresh = pointer.is_volatile or not is_cached
         kind = Access.UB_LOAD if not region.memory.is_global else Access.UNCACHED_LOAD if is_fresh else Access.LOAD
         lanes, elements, inside = self._reach(pointer, index, "reads", kind, is_dependent)
@@ -90,6 +92,8 @@ class BlockMemory:
     ) -> tuple[Array, Array, Array | None]:
         """The threads that reach memory and their elements. If that is not every active thread, also which."""
         threads, region, size = self._threads, pointer.region, pointer.dtype.size
+        if threads.mask is False:
+            raise UsageError("no thread is active")
         if verb != "reads" and not region.memory.writable:
             raise UsageError(f"a thread stores to `{region.name}`, which is a read-only array")
         lanes, elements, inside = threads.lanes(), threads.active(pointer.place(threads, index)), None

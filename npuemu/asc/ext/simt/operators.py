@@ -11,6 +11,7 @@ from npuemu.asc.ext.simt.pointers import Pointer
 from npuemu.asc.ext.simt.threads import Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
+    WIDE,
     Type,
     Unknown,
     Value,
@@ -47,8 +48,14 @@ def _integers_only(symbol: str, dtype: Type) -> None:
 def _binary(symbol: str, apply: Callable[[Any, Any], Any], result: Type | None = None, wide: int = 2) -> Binary:
     """`wide` is its number of instructions on 64 bits."""
     is_bitwise = symbol in "&|^"
+    slots = {dtype: wide if dtype.itemsize == 8 else 1 for dtype in WIDE if not (is_bitwise and is_float(dtype))}
 
     def operate(threads: Threads, a: Value, b: Value) -> Value:
+        if type(a) is np.ndarray:  # the commonest case, without a call
+            own, other = a.dtype, type(b)
+            if (other is own.type or (other is np.ndarray and b.dtype is own)) and own in slots:
+                threads.slots += slots[own]
+                return apply(a, b)
         a, b, dtype = balanced(a, b)
         if dtype is None:
             if type(a) is Pointer and symbol in "+-":
@@ -92,8 +99,9 @@ def divide(threads: Threads, a: Value, b: Value) -> Value:
 
 def quotient(threads: Threads, a: Value, b: Value) -> Value:
     """`//`, which rounds towards zero."""
-    if threads.quotient[0] is a and threads.quotient[1] is b and is_typed(b):
-        return threads.quotient[2]
+    last = threads.quotient
+    if last[0] is a and last[1] is b and last[2] is threads.mask:
+        return last[3]
     x, y, dtype = balanced(a, b)
     if dtype is None:
         return _plain("//", _truncated, a, b)
@@ -108,7 +116,7 @@ def quotient(threads: Threads, a: Value, b: Value) -> Value:
         result: Value = Unknown(dtype)
     else:
         result = x // y if dtype.kind == "u" else (x - np.fmod(x, y)) // y
-    threads.quotient = a, b, result
+    threads.quotient = a, b, threads.mask, result
     return result
 
 
@@ -131,7 +139,8 @@ def _shift(symbol: str, apply: Callable[[Any, Any], Any]) -> Binary:
     def operate(threads: Threads, a: Value, bits: Value) -> Value:
         if not (is_typed(a) or is_typed(bits)):
             return _plain(symbol, apply, a, bits)
-        a, count = typed(a), bits if type(bits) is int else typed(bits)
+        a = typed(a)
+        count: Value = bits if type(bits) is int else typed(bits)
         dtype = promoted(a.dtype)
         _integers_only(symbol, dtype)
         if type(count) is not int:

@@ -19,7 +19,8 @@ class Region:
     def __init__(self, tensor: Tensor, name: str) -> None:
         self.tensor, self.memory = tensor, tensor.memory
         self.name = self.memory.name if self.memory.is_global else name
-        self.low, self.high = getattr(tensor, "extent", (0, self.memory.size))
+        extent: tuple[int, int] = getattr(tensor, "extent", (0, self.memory.size))
+        self.low, self.high = extent
         self._views: dict[DataType, Array] = {}
 
     def elements(self, dtype: DataType) -> Array:

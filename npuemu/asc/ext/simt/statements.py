@@ -1,21 +1,31 @@
 """Translating a one-thread function into one that runs all threads under masks.
 
 Both sides of a branch run in turn. An assignment keeps the old value for inactive threads only if they can still read
-it, which is when the variable is live at a place where they wait.
+it, which is when the variable is live at a place where they wait. No thread waits at a branch on a constant, or at a
+plain unrolled loop, so each of these leaves a flag that says which kind it turned out to be.
 """
 
 import ast
 import copy
 from types import CodeType
+from typing import TypeAlias
 
 from npuemu.asc.ext.simt.expressions import PREFIX, THREADS, UNSET, Expressions, holders, load, method, runtime
-from npuemu.asc.ext.simt.liveness import Liveness, Names, loaded, names
+from npuemu.asc.ext.simt.liveness import Liveness, Names, loaded, names, unshared
 
 _FRAME = f"{PREFIX}frame"
+_Waiting: TypeAlias = tuple[tuple[str, Names], ...]
+"""For each open branch or loop, its flag, and the variables that the threads which wait there can still read."""
 
 
 def _let(name: str, value: ast.expr) -> ast.stmt:
     return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _awaited(variable: str, waiting: _Waiting) -> ast.expr | None:
+    """Whether inactive threads can still read a variable, unless they never can."""
+    flags = [load(flag) for flag, live in waiting if variable in live]
+    return ast.BoolOp(ast.Or(), flags) if flags[1:] else next(iter(flags), None)
 
 
 def _has(node: ast.AST, kinds: tuple[type, ...]) -> bool:
@@ -37,7 +47,10 @@ class Translation:
         self._live = Liveness(tree.body, self._variables)
         self._doubtful = self._live.at_entry.difference(self._parameters)
         self._values = Expressions(file, self._variables, self._doubtful, loaded(tree.body))
-        self._declared = set(declared)
+        self._declared = declared.union(
+            *(names(node.target, ast.Store) for node in ast.walk(tree) if isinstance(node, ast.AnnAssign))
+        )
+        self._unshared = unshared(tree.body).difference(self._parameters)
         self._loops: list[str] = []
         *rest, last = tree.body
         self._returns_early = any(_has(s, (ast.Return,)) for s in (rest if isinstance(last, ast.Return) else tree.body))
@@ -50,15 +63,15 @@ class Translation:
         start = [_let(name, UNSET) for name in sorted(self._variables.difference(self._parameters))]
         start += [_let(holders(name), ast.Constant(False)) for name in sorted(self._doubtful)]
         for name in sorted(self._declared):
-            start.append(
-                _let(self._type_of(name), ast.Subscript(load(f"{PREFIX}types"), ast.Constant(name), ast.Load()))
-            )
-            start.append(_let(name, runtime("declared", load(self._type_of(name)), load(name))))
+            given = ast.Call(ast.Attribute(load(f"{PREFIX}types"), "get", ast.Load()), [ast.Constant(name)], [])
+            start.append(_let(self._type_of(name), given))
+            if name in self._parameters:
+                start.append(_let(name, runtime("annotated", load(self._type_of(name)), load(name))))
         body = tree.body
         if self._returns_early:
             start.append(_let(_FRAME, ast.Call(load(f"{PREFIX}Frame"), [], [])))
             body = [*body, ast.copy_location(ast.Return(None), body[-1])]
-        start += self._block(body, frozenset())
+        start += self._block(body, ())
         if self._returns_early:
             start.append(ast.Return(ast.Attribute(load(_FRAME), "value", ast.Load())))
 
@@ -81,8 +94,7 @@ class Translation:
     def _type_of(variable: str) -> str:
         return f"{PREFIX}type_{variable}"
 
-    def _block(self, body: list[ast.stmt], waiting: Names) -> list[ast.stmt]:
-        """`waiting` are the variables that inactive threads can still read."""
+    def _block(self, body: list[ast.stmt], waiting: _Waiting) -> list[ast.stmt]:
         block: list[ast.stmt] = []
         tail = block
         for statement in body:
@@ -97,10 +109,10 @@ class Translation:
     def _at(self, node: ast.stmt) -> ast.stmt:
         return ast.Expr(method("at", ast.Constant((self._file, node.lineno))))  # type: ignore[arg-type]
 
-    def _statement(self, node: ast.stmt, waiting: Names) -> list[ast.stmt]:
+    def _statement(self, node: ast.stmt, waiting: _Waiting) -> list[ast.stmt]:
         values = self._values
         match node:
-            case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
+            case ast.Pass() | ast.Expr(ast.Constant()):
                 return []
             case ast.Expr(ast.Call() as call):
                 return [ast.Expr(values.visit_Call(call, "perform"))]
@@ -114,9 +126,9 @@ class Translation:
                     _let(kept, values.visit(value)),
                     *(s for t in targets for s in self._bind(t, load(kept), waiting)),
                 ]
-            case ast.AnnAssign(ast.Name(name) as target, annotation, ast.expr() as value):
-                self._declared.add(name)
-                return [_let(self._type_of(name), annotation), *self._bind(target, values.visit(value), waiting)]
+            case ast.AnnAssign(ast.Name(name) as target, annotation, value):
+                assignment = self._bind(target, values.visit(value), waiting) if value else []
+                return [_let(self._type_of(name), annotation), *assignment]
             case ast.AugAssign(ast.Name(name) as target, op, value):
                 changed = values.visit(
                     ast.copy_location(ast.BinOp(ast.copy_location(load(name), node), op, value), node)
@@ -126,7 +138,7 @@ class Translation:
                 base, place = values.temporary(), values.temporary()
                 old = runtime("item", load(base), load(place), values.is_dependent(holder, index))
                 new = values.operator(op, old, values.visit(value))
-                store = ast.Expr(runtime("set_item", new, load(base), load(place)))
+                store = ast.Expr(runtime("set_item", new, load(base), load(place), self._keeps_items(holder, waiting)))
                 return [_let(base, values.visit(holder)), _let(place, values.visit(index)), store]
             case ast.If():
                 return self._branch(node, waiting)
@@ -147,21 +159,22 @@ class Translation:
                 return [ast.Expr(runtime("require", values.visit(test), ast.Constant(ast.unparse(test))))]
         values.refuse(node)
 
-    def _bind(self, target: ast.expr, value: ast.expr, waiting: Names) -> list[ast.stmt]:
+    def _bind(self, target: ast.expr, value: ast.expr, waiting: _Waiting) -> list[ast.stmt]:
         values = self._values
         match target:
             case ast.Name(name):
                 if name in self._declared:
-                    value = runtime("declared", load(self._type_of(name)), value)
-                if name in waiting:
-                    value = runtime("assign", load(name), value, ast.Constant(name))
+                    value = runtime("annotated", load(self._type_of(name)), value)
+                if awaited := _awaited(name, waiting):
+                    value = runtime("assign", value, load(name), ast.Constant(name), awaited)
                 made = [_let(name, value)]
                 if name in self._doubtful:
                     mask = ast.Attribute(load(THREADS), "mask", ast.Load())
                     made.append(_let(holders(name), method("union", load(holders(name)), mask)))
                 return made
             case ast.Subscript(holder, index):
-                return [ast.Expr(runtime("set_item", value, values.visit(holder), values.visit(index)))]
+                keeps = self._keeps_items(holder, waiting)
+                return [ast.Expr(runtime("set_item", value, values.visit(holder), values.visit(index), keeps))]
             case ast.Tuple(parts) | ast.List(parts):
                 kept = [values.temporary() for _ in parts]
                 unpacked = ast.Tuple([ast.Name(name, ast.Store()) for name in kept], ast.Store())
@@ -171,31 +184,54 @@ class Translation:
                 return made
         values.refuse(target, f"an assignment to `{ast.unparse(target)}`")
 
-    def _branch(self, node: ast.If, waiting: Names) -> list[ast.stmt]:
-        after = self._live.after[node]
+    def _keeps_items(self, holder: ast.expr, waiting: _Waiting) -> ast.expr:
+        """Whether inactive threads may read a list again. Under another name, they may."""
+        if isinstance(holder, ast.Name) and holder.id in self._unshared:
+            return _awaited(holder.id, waiting) or ast.Constant(False)
+        return ast.Constant(True)
+
+    def _settle(self, node: ast.stmt, flag: str) -> list[ast.stmt]:
+        """A literal that only some threads will replace takes its type now, whether or not any thread does."""
+        carried = names(node, ast.Store) & self._live.before[node] & self._live.after[node]
+        settled = [_let(name, runtime("settled", load(name))) for name in sorted(carried)]
+        return [ast.If(load(flag), settled, [])] if settled else []
+
+    def _branch(self, node: ast.If, waiting: _Waiting) -> list[ast.stmt]:
+        after, test, flag = self._live.after[node], self._values.temporary(), self._values.temporary()
         at_else = self._live.before[node.orelse[0]] if node.orelse else after
-        stale = [_let(name, UNSET) for name in sorted(after - at_else - waiting)]
+        stale: list[ast.stmt] = []
+        for name in sorted((after - at_else) & names(node, ast.Store)):
+            awaited = _awaited(name, waiting)
+            stale.append(_let(name, ast.IfExp(awaited, load(name), UNSET) if awaited else UNSET))
         return [
-            ast.If(method("fork", self._values.visit(node.test)), self._block(node.body, waiting | at_else), stale),
-            ast.If(method("other"), self._block(node.orelse, waiting | after), []),
+            _let(test, self._values.visit(node.test)),
+            _let(flag, ast.Call(load(f"{PREFIX}is_typed"), [load(test)], [])),
+            *self._settle(node, flag),
+            ast.If(method("fork", load(test)), self._block(node.body, (*waiting, (flag, at_else))), stale),
+            ast.If(method("other"), self._block(node.orelse, (*waiting, (flag, after))), []),
             ast.Expr(method("join")),
         ]
 
-    def _loop(self, node: ast.While | ast.For, waiting: Names) -> list[ast.stmt]:
-        values, loop = self._values, self._values.temporary()
-        waiting |= self._live.after[node]
-        if any(_has(statement, (ast.Continue,)) for statement in node.body):
-            waiting |= self._live.next_pass[node]
+    def _loop(self, node: ast.While | ast.For, waiting: _Waiting) -> list[ast.stmt]:
+        values = self._values
+        loop, flag, item, items = (values.temporary() for _ in range(4))
+        skips, breaks = (any(_has(part, (jump,)) for part in node.body) for jump in (ast.Continue, ast.Break))
+        waiting = (
+            *waiting,
+            (flag, self._live.next_pass[node] | self._live.after[node] if skips else self._live.after[node]),
+        )
         self._loops.append(loop)
         body = self._block(node.body, waiting)
         self._loops.pop()
         body.append(ast.If(method("rejoin", load(loop)), [ast.Pass()], [ast.Break()]))
         if isinstance(node, ast.While):
-            test = method("stays", load(loop), values.visit(node.test))
-            repeated: ast.stmt = ast.While(test, [*body, self._at(node)], [])
+            start = [_let(flag, ast.Constant(True))]
+            repeated: ast.stmt = ast.While(method("stays", values.visit(node.test)), [*body, self._at(node)], [])
         else:
-            item, items = values.temporary(), runtime("passes", load(loop), values.visit(node.iter))
+            diverges = ast.Constant(True) if skips or breaks else runtime("is_counted", load(items))
+            start = [_let(items, values.visit(node.iter)), _let(flag, diverges)]
             body = self._bind(node.target, load(item), waiting) + body
-            repeated = ast.For(ast.Name(item, ast.Store()), items, body, [])
+            repeated = ast.For(ast.Name(item, ast.Store()), runtime("passes", load(items)), body, [])
         returned = [ast.Attribute(load(_FRAME), "returned", ast.Load())] if _has(node, (ast.Return,)) else []
-        return [_let(loop, method("enter")), repeated, ast.Expr(method("leave", load(loop), *returned))]
+        leave = ast.Expr(method("leave", load(loop), *returned))
+        return [*start, *self._settle(node, flag), _let(loop, method("enter")), repeated, leave]

@@ -41,20 +41,19 @@ class Dim3(NamedTuple):
 
 
 class _Branch:
-    __slots__ = ("before", "is_dynamic", "rest", "survivors", "taken")
+    __slots__ = ("before", "rest", "survivors", "taken")
 
     before: Mask
     taken: Mask
     rest: Mask
     survivors: Mask
-    is_dynamic: bool
 
 
 class Loop:
-    __slots__ = ("before", "continued", "dynamic")
+    __slots__ = ("before", "continued")
 
-    def __init__(self, before: Mask, dynamic: int) -> None:
-        self.before, self.dynamic = before, dynamic
+    def __init__(self, before: Mask) -> None:
+        self.before = before
         self.continued: Mask = False
 
 
@@ -66,27 +65,24 @@ class Threads:
         self.core, self.shape, self.grid, self.demand = core, shape, grid, demand
         self.count = shape.size
         self.mask: Mask = True
-        self.entry: Mask = True
-        """The threads that entered the running function."""
-        self.dynamic = 0
-        """How many of its open branches and loops depend on a run-time value."""
         self.line = line
         self.slots = 0
         """Simple instructions of the running statement that the demand has not been told of."""
         self.registers = 0
         """An estimate for the running function and its callers."""
-        self.quotient: tuple[Value, Value, Value] = (None, None, None)
-        """The operands and the result of the last division, which a compiler shares with a remainder."""
+        self.quotient: tuple[Value, Value, Mask, Value] = (None, None, None, None)
+        """The operands, mask and result of the last division, which a compiler shares with a remainder."""
         self.depth = 0
         """Calls that have not returned."""
         self.is_dependent = False
         """Whether the address that `ldca` or `ldcg` is about to be given may have been loaded from memory."""
         self._everyone = np.arange(self.count)
         self._lanes: tuple[Mask, Array] = (True, self._everyone)
-        self._branches: list[_Branch] = []
+        self.branches: list[_Branch] = []
         self._steps = 0
         self._sites: dict[Line, int] = {}
         self._work = demand.work
+        self._reports: dict[tuple[object, ...], list[Any]] = {}
 
     # Accounting and diagnostics.
 
@@ -116,7 +112,7 @@ class Threads:
         if self.mask is True:
             return self._everyone
         if self._lanes[0] is not self.mask:
-            self._lanes = self.mask, self.mask.nonzero()[0]
+            self._lanes = self.mask, np.flatnonzero(self.mask)
         return self._lanes[1]
 
     def active(self, value: Value) -> Array:
@@ -136,7 +132,7 @@ class Threads:
     def culprit(self, wrong: Value) -> int | None:
         """The first active thread for which a condition holds."""
         if type(wrong) is not np.ndarray:
-            return int(self.lanes()[0]) if wrong else None
+            return int(self.lanes()[0]) if wrong and self.mask is not False else None
         wrong = wrong if self.mask is True else wrong & self.mask
         return int(wrong.argmax()) if np.count_nonzero(wrong) else None
 
@@ -154,18 +150,24 @@ class Threads:
         return self._sites[self.line]
 
     def report(self, severity: Severity, code: str, message: str, fix: str, marks: Marks = ()) -> None:
-        self.core.simulation.findings.report(severity, code, message, fix, marks or [(self.site(), "")], self.core.run)
+        marks = marks or [(self.site(), "")]
+        self._reports.setdefault((code, *(site for site, _ in marks)), [severity, code, message, fix, marks, 0])[
+            -1
+        ] += 1
+
+    def publish(self) -> None:
+        """Hand on the findings, once it is clear that this run of the block is the last."""
+        for severity, code, message, fix, marks, count in self._reports.values():
+            self.core.simulation.findings.report(severity, code, message, fix, marks, self.core.run, count=count)
 
     # Branches.
 
     def fork(self, condition: Value) -> bool:
         """Open a branch, and say whether any thread takes its first side."""
         branch = _Branch()
-        self._branches.append(branch)
+        self.branches.append(branch)
         branch.before = self.mask
-        branch.is_dynamic = type(condition) is not bool and is_typed(condition)
-        if branch.is_dynamic:
-            self.dynamic += 1
+        if type(condition) is not bool and is_typed(condition):
             self.slots += 1
             branch.taken = taken = self._where(condition)
             branch.rest = self.mask if taken is False else False if taken is self.mask else taken ^ self.mask
@@ -175,15 +177,14 @@ class Threads:
         return branch.taken is not False
 
     def other(self) -> bool:
-        branch = self._branches[-1]
+        branch = self.branches[-1]
         branch.survivors = self.mask
         self.become(branch.rest)
         return branch.rest is not False
 
     def join(self) -> Mask:
         """Close a branch. Returns the threads that took its first side."""
-        branch = self._branches.pop()
-        self.dynamic -= branch.is_dynamic
+        branch = self.branches.pop()
         if branch.survivors is branch.taken and self.mask is branch.rest:
             self.become(branch.before)
         else:
@@ -192,7 +193,9 @@ class Threads:
 
     def _where(self, condition: Value) -> Mask:
         """The active threads for which a condition holds. If that is all of them, the mask itself."""
-        condition, mask = known(truth(condition)), self.mask
+        if (mask := self.mask) is False:
+            return False
+        condition = known(truth(condition))
         if type(condition) is not np.ndarray:
             return mask if condition else False
         if mask is not True:
@@ -210,9 +213,9 @@ class Threads:
     # Loops.
 
     def enter(self) -> Loop:
-        return Loop(self.mask, self.dynamic)
+        return Loop(self.mask)
 
-    def stays(self, loop: Loop, condition: Value) -> bool:
+    def stays(self, condition: Value) -> bool:
         """Begin a pass with the threads for which the loop's condition holds."""
         if self._steps > self.core.simulation.max_steps:
             raise Fault(
@@ -222,7 +225,6 @@ class Threads:
                 "check that the loop ends for every thread, and that no thread waits for another; "
                 "if it does end, raise max_steps",
             )
-        self.dynamic = loop.dynamic + 1
         self.slots += 1
         self.demand.begin_pass(self.mask)
         self.become(self._where(condition))
@@ -247,7 +249,6 @@ class Threads:
         return self.mask is not False
 
     def leave(self, loop: Loop, returned: Mask = False) -> None:
-        self.dynamic = loop.dynamic
         if returned is False:
             self.become(loop.before)
         else:

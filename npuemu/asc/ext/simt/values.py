@@ -20,7 +20,7 @@ Type: TypeAlias = np.dtype[Any]
 
 BOOL, I32, U32, I64, U64, F32, F64 = map(np.dtype, ("bool", "int32", "uint32", "int64", "uint64", "float32", "float64"))
 LITERALS = frozenset({int, float, bool})
-_WIDE = frozenset({I32, U32, I64, U64, F32, np.dtype("float16")})
+WIDE = frozenset({I32, U32, I64, U64, F32, np.dtype("float16")})
 """Types that arithmetic does not promote."""
 
 
@@ -33,12 +33,16 @@ class Unknown:
         self.dtype = dtype
 
 
+_TYPED = (np.ndarray, np.generic, Unknown)
+_NUMBERS = (*_TYPED, int, float)
+
+
 def is_typed(value: Value) -> bool:
-    return isinstance(value, np.ndarray | np.generic | Unknown)
+    return isinstance(value, _TYPED)
 
 
 def is_number(value: Value) -> bool:
-    return type(value) in LITERALS or is_typed(value)
+    return isinstance(value, _NUMBERS)
 
 
 def is_float(dtype: Type) -> bool:
@@ -89,19 +93,19 @@ def common(first: Type, second: Type) -> Type:
 
 def converted(value: Value, dtype: Type) -> Value:
     """C's conversion. Integers wrap; a float is truncated, and saturates where C leaves it undefined."""
-    source = getattr(value, "dtype", None)
-    if source is dtype:
-        return value
-    if not isinstance(source, np.dtype):
-        if isinstance(value, int):
-            value = np.uint64(value % 2**64) if value >= 2**63 else np.int64(max(value, -(2**63)))
-        elif isinstance(value, float):
-            value = np.float64(value)
-        else:
-            raise UsageError(f"expected a number, not {described(value)}")
-    elif type(value) is Unknown:
-        return Unknown(dtype)
-    if dtype.kind in "iu" and is_float(value.dtype):
+    if type(value) is Unknown:
+        return value if value.dtype is dtype else Unknown(dtype)
+    if isinstance(value, _TYPED):
+        source = value.dtype
+        if source is dtype:
+            return value
+    elif isinstance(value, int):
+        value, source = np.int64(value) if _literal_type(value, I64) is not U64 else np.uint64(value), I64
+    elif isinstance(value, float):
+        value, source = np.float64(value), F64
+    else:
+        raise UsageError(f"expected a number, not {described(value)}")
+    if dtype.kind in "iu" and source.kind not in "iub":
         return rounded(value, dtype, RoundMode.CAST_TRUNC)
     return value.astype(dtype)
 
@@ -113,17 +117,18 @@ def rounded(value: Value, dtype: Type, mode: RoundMode) -> Value:
 
 def balanced(a: Value, b: Value) -> tuple[Value, Value, Type | None]:
     """Two operands in their common type, which is None unless both are numbers and one is typed."""
-    x, y = getattr(a, "dtype", None), getattr(b, "dtype", None)
-    if x is y and x in _WIDE:
+    x: Any = getattr(a, "dtype", None)
+    y: Any = getattr(b, "dtype", None)
+    if x is y and x in WIDE:
         return a, b, x
-    if isinstance(x, np.dtype):
-        if isinstance(y, np.dtype):
+    if isinstance(a, _TYPED):
+        if isinstance(b, _TYPED):
             dtype = common(x, y)
-            return converted(a, dtype), converted(b, dtype), dtype
-        if isinstance(b, int | float):
+            return a if x is dtype else converted(a, dtype), b if y is dtype else converted(b, dtype), dtype
+        if isinstance(b, (int, float)):
             b, dtype = _literal(b, x) if b else _zero(b, x)
             return a if x is dtype else converted(a, dtype), b, dtype
-    elif isinstance(y, np.dtype) and isinstance(a, int | float):
+    elif isinstance(b, _TYPED) and isinstance(a, (int, float)):
         a, dtype = _literal(a, y) if a else _zero(a, y)
         return a, b if y is dtype else converted(b, dtype), dtype
     return a, b, None

@@ -1,5 +1,6 @@
 """Values that differ by the path that a thread took: assignments in branches, selections, and local arrays."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from npuemu.asc.ext.simt.pointers import Pointer
 from npuemu.asc.ext.simt.threads import Mask, Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
+    LITERALS,
     Unknown,
     Value,
     balanced,
@@ -17,6 +19,7 @@ from npuemu.asc.ext.simt.values import (
     is_number,
     is_typed,
     known,
+    promoted,
     truth,
     typed,
 )
@@ -32,9 +35,9 @@ def blend(mask: Mask, new: Value, old: Value, variable: str = "") -> Value:
         return new if old is UNSET else old
     if is_number(new) and is_number(old):
         new, old = _alike(new, old, variable)
-        if Unknown in (type(mask), type(new), type(old)):
-            return new if mask is True else Unknown(new.dtype)
-        return np.where(mask, new, old) if type(mask) is np.ndarray else new if mask else old
+        if type(mask) is not np.ndarray:
+            return Unknown(new.dtype) if type(mask) is Unknown else new if mask else old
+        return Unknown(new.dtype) if type(new) is Unknown or type(old) is Unknown else np.where(mask, new, old)
     if isinstance(new, tuple | list) and type(old) is type(new) and len(old) == len(new):
         items = [blend(mask, ours, theirs, variable) for ours, theirs in zip(new, old, strict=True)]
         return getattr(type(new), "_make", type(new))(items)
@@ -53,36 +56,56 @@ def blend(mask: Mask, new: Value, old: Value, variable: str = "") -> Value:
 
 
 def _alike(new: Value, old: Value, variable: str) -> tuple[Value, Value]:
-    """A variable may widen. It keeps its sign, and stays an integer."""
+    """A variable keeps its type, as promoted. A value that would lose its width or its fraction is refused."""
     kept = getattr(old, "dtype", None)
     if kept is not None and getattr(new, "dtype", None) is kept:
         return new, old
-    if kept is None and not is_typed(new):
-        old = typed(old)
     if {getattr(value, "dtype", type(value)) for value in (new, old)} <= {BOOL, bool}:
         return typed(new), typed(old)
-    wide_new, wide_old, dtype = balanced(new, old)
+    new, old, dtype = balanced(new, old if kept is not None or is_typed(new) else typed(old))
     assert dtype is not None
-    if variable and kept is not None and not is_float(kept):
-        if is_float(dtype):
+    if variable and kept is not None and dtype != (kept := promoted(kept)):
+        if is_float(dtype) or dtype.itemsize > kept.itemsize:
             raise UsageError(
-                f"`{variable}` is {kept}, and cannot become {dtype} in a branch or a loop; give it that type before"
+                f"{variable} is {kept}, and cannot become {dtype} in a branch or a loop; "
+                f"give it that type beforehand, or cast the new value to {kept}"
             )
-        if dtype.itemsize == kept.itemsize:
-            return converted(wide_new, kept), old
-    return wide_new, wide_old
+        return converted(new, kept), converted(old, kept)
+    return new, old
 
 
-def assign(threads: Threads, old: Value, new: Value, variable: str) -> Value:
-    """An assignment to a variable that inactive threads will read again."""
-    if threads.mask is threads.entry and not threads.dynamic:
-        return new
-    return blend(threads.mask, new, old, variable)
+def assign(threads: Threads, new: Value, old: Value, variable: str, is_awaited: bool) -> Value:
+    return blend(threads.mask, new, old, f"`{variable}`") if is_awaited else new
+
+
+def settled(threads: Threads, value: Value) -> Value:
+    return typed(value) if type(value) in LITERALS else value
 
 
 def chosen(threads: Threads, first: Value, second: Value) -> Value:
-    """Close the branch of a conditional expression."""
+    """Close the branch of an `and` or an `or`."""
     return blend(threads.join(), first, second)
+
+
+def conditional(threads: Threads, condition: Value, first: Callable[[], Value], second: Callable[[], Value]) -> Value:
+    """A conditional expression whose sides run only for the threads that take them."""
+    if not is_typed(condition):
+        return first() if condition else second()
+    ours = first() if threads.fork(condition) else _untaken(threads, first)
+    return chosen(threads, ours, second() if threads.other() else _untaken(threads, second))
+
+
+def _untaken(threads: Threads, side: Callable[[], Value]) -> Value:
+    """A side that no thread takes still bears on the type. It is run for no threads, as far as that can go."""
+    depth = len(threads.branches)
+    try:
+        value = side()
+    except (UsageError, UnsupportedError):
+        del threads.branches[depth:]
+        return UNSET
+    if type(value) is Unknown:
+        return value.dtype.type(0)
+    return value if is_number(value) else UNSET
 
 
 def selected(threads: Threads, condition: Value, first: Value, second: Value) -> Value:
@@ -111,7 +134,7 @@ def item(threads: Threads, holder: Any, index: Value, is_dependent: bool) -> Val
     return typed(result) if is_number(result) else result
 
 
-def set_item(threads: Threads, value: Value, holder: Any, index: Value) -> None:
+def set_item(threads: Threads, value: Value, holder: Any, index: Value, is_awaited: bool) -> None:
     if type(holder) is Pointer:
         threads.memory.store(holder, index, value)
     elif type(holder) is not list:
@@ -119,7 +142,7 @@ def set_item(threads: Threads, value: Value, holder: Any, index: Value) -> None:
     elif is_typed(index):
         for place, owners in _places(threads, holder, index):
             holder[place] = blend(owners & threads.mask, value, holder[place], "an item of the list")
-    elif threads.mask is True and not threads.dynamic:
+    elif not is_awaited:
         holder[index] = value
     else:
         holder[index] = blend(threads.mask, value, holder[index], "an item of the list")
@@ -149,6 +172,13 @@ class Frame:
         self.value: Value = UNSET
 
     def leave(self, threads: Threads, value: Value) -> None:
-        self.value = blend(threads.mask, value, self.value)
+        self.value = blend(threads.mask, _copied(value), self.value)
         self.returned = threads.union(self.returned, threads.mask)
         threads.become(False)
+
+
+def _copied(value: Any) -> Any:
+    """The threads that go on may change a list that others have returned."""
+    if isinstance(value, tuple | list):
+        return getattr(type(value), "_make", type(value))(map(_copied, value))
+    return value

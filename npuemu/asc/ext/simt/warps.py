@@ -75,7 +75,7 @@ def _shuffle(name: str, source: Callable[[Array, Array, Array, int], Array]) -> 
 
     def run(threads: Threads, value: Value, operand: Value, width: Value = WARP) -> Value:
         value, widths = typed(value), set(threads.active(known(width)).tolist())
-        if len(widths) > 1 or (width := widths.pop()) not in (1, 2, 4, 8, 16, 32):
+        if len(widths) != 1 or (width := widths.pop()) not in (1, 2, 4, 8, 16, 32):
             raise Fault("bad-value", f"the width of `{name}` must be one number that divides 32", "use 32, 16, 8...")
         value = converted(value, promoted(value.dtype))
         threads.charge(Operation.SHUFFLE, -(-value.dtype.itemsize // 4))

@@ -1,0 +1,33 @@
+"""Launching SIMT functions in tests."""
+
+import numpy as np
+
+import npuemu
+from npuemu.asc.ext import simt
+
+
+def run(launching, *arguments, **device):
+    """The launch, failed or not."""
+    with npuemu.Device("Ascend950", **device):
+        try:
+            return launching(*arguments)
+        except npuemu.KernelError as error:
+            return error.launch
+
+
+def found(launching, *arguments, **device):
+    findings = run(launching, *arguments, **device).findings
+    return [finding for finding in findings if finding.severity != "note"]
+
+
+def mapped(function, dtype, *columns):
+    """`function` of one element of each column, in a thread for each."""
+
+    @simt.function(launch_bound=2048)
+    def each(out, a, b, c):
+        i = simt.thread_idx.x
+        out[i] = function(*[column[i] for column in (a, b, c)[: len(columns)]])
+
+    out = np.zeros(len(columns[0]), dtype)
+    assert found(each[1, len(out)], out, *(columns * 3)[:3]) == []
+    return out
