@@ -113,14 +113,11 @@ def _operator(args: argparse.Namespace, name: str) -> dict[str, Any]:
     if (dtype := args.dtype or operator.dtypes[0]) not in operator.dtypes:
         raise UsageError(f"--dtype of {name} is one of {', '.join(operator.dtypes)}, not {dtype}")
     tunable = [keyword for keyword, knob in operator.knobs.items() if not knob.is_mathematical]
-    given = args.fix or {}
+    given = dict(_fixed(name, text) for text in args.fix or ())
     space = dict(args.knob) or {k: values for k, values in _USUAL_VALUES.items() if k in tunable and k not in given}
     for keyword in space:
         if keyword not in tunable or keyword in given:
             raise UsageError(f"`{keyword}` cannot be swept; unless fixed, {name} has the knobs {', '.join(tunable)}")
-    for keyword in given:
-        if keyword not in operator.knobs:
-            raise UsageError(f"{name} has no argument `{keyword}` to fix; it has {', '.join(operator.knobs)}")
     needed = {k: knob.type(knob.default) for k, knob in operator.knobs.items() if knob.default and knob.is_mathematical}
     fixed = needed | given
 
@@ -138,6 +135,20 @@ def _operator(args: argparse.Namespace, name: str) -> dict[str, Any]:
         "inputs": partial(_generated, name, dtype),
         "check": partial(_check, name, mathematical),
     }
+
+
+def _fixed(name: str, text: str) -> tuple[str, Any]:
+    """A keyword of an operator, with its value read as `npuemu op` reads it."""
+    keyword, _, typed = text.partition("=")
+    known = OPERATORS[name].knobs
+    if (keyword := keyword.strip().replace("-", "_")) not in known:
+        raise UsageError(f"{name} has no argument `{keyword}` to fix; it has {', '.join(known)}")
+    kind = known[keyword].type
+    try:
+        return keyword, {"true": True, "false": False}[typed.lower()] if kind is bool else kind(typed)
+    except (KeyError, ValueError, argparse.ArgumentTypeError):
+        form = "true|false" if kind is bool else known[keyword].metavar
+        raise UsageError(f"--fix {text} is not {keyword}={form}; give each argument its own --fix") from None
 
 
 def _generated(name: str, dtype: str, numbers: Shape) -> list[Array]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npuemu.cli import knobs
+from npuemu.cli.operators import OPERATORS
 from npuemu.cli.options import Commands, figure_setting, path
 from npuemu.cli.status import Status
 from npuemu.errors import UsageError
@@ -36,13 +37,13 @@ def register(commands: Commands) -> None:
         group.add_argument(flag, metavar=metavar, help=about, type=kind, **how)
 
     many: dict[str, Any] = {"action": "append", "default": []}
-    group = parser.add_argument_group("space", "--knob, --where and --shape may be repeated")
+    group = parser.add_argument_group("space", "--knob, --where, --shape and --fix may be repeated")
     option("--knob", "NAME=VALUES", "such as 1,2,4 or 1..8 or 256..4096:256 or 256..4096:x2", knobs.knob, **many)
     option("--where", "CONDITION", "a constraint, such as 'tile * buffers * 12 <= ub_bytes'", **many)
     option("--shape", "SHAPE", "a first argument, such as 4096 or 64x512, or keywords: m=64,n=512", knobs.shape, **many)
     option("--default", "NAME=VALUE,...", "the tiling to beat, if not the function's defaults", knobs.settings)
     option("--dtype", "TYPE", "of an operator's generated data", str.lower)
-    option("--fix", "NAME=VALUE,...", "an operator's other arguments, such as output_size=64x64", knobs.settings)
+    option("--fix", "NAME=VALUE", "an operator's other argument, such as output_size=64x64", action="append")
     group = parser.add_argument_group("values", "each FUNCTION is a name in the script")
     option("--inputs", "FUNCTION", "makes the function's arguments from a shape")
     option("--reference", "FUNCTION", "gives the right output for those arguments (default: `reference`, if any)")
@@ -83,7 +84,9 @@ def execute(args: argparse.Namespace) -> Status:
         raise UsageError(f"--knob {twice[0]} is given twice; list its values once, with commas between")
     if args.top < 1:
         raise UsageError(f"--top must be at least 1, not {args.top}")
-    chip = None if args.chip is None else load_chip(args.chip)
+    operator = OPERATORS.get(args.target.lower())
+    wanted = operator.chip if operator and args.chip is None else args.chip
+    chip = None if wanted is None else load_chip(wanted)
     _place_outputs(args)
     try:
         with ExitStack() as stack:

@@ -75,6 +75,7 @@ def test_a_script_needs_no_main_guard(tmp_path):
         ("mine.py:double --knob tile=64 --where __import__('os')", "is not allowed"),
         ("mine.py:double --knob tile=64 --csv mine.py", "also an input"),
         ("add --knob rows=1", "cannot be swept"),
+        ("add --fix cores=2,buffers=1", "its own --fix"),
         ("matmul --shape 64", "MxNxK"),
     ],
 )
