@@ -13,6 +13,7 @@ import msgspec
 from npuemu.engine.launch import Launch
 from npuemu.files import atomic_write
 from npuemu.report.document import launch_entry, save_document
+from npuemu.report.html import save_html
 from npuemu.report.perfetto import save_perfetto
 from npuemu.report.saved import RUN_FILE, save_run
 from npuemu.report.timeline import save_timeline
@@ -20,7 +21,7 @@ from npuemu.testing.comparison import telling
 from npuemu.testing.guard import Guard
 from npuemu.testing.stores import watching
 
-_FILES = ("failure.txt", "launches.json", "timeline.png", "trace.json", RUN_FILE)
+_FILES = ("failure.txt", "launches.json", "report.html", "timeline.png", "trace.json", RUN_FILE)
 
 
 class Case:
@@ -79,6 +80,7 @@ def _save_views(launch: Launch, folder: Path) -> None:
     """Every view that a report has. `_FILES` must name them all."""
     save_run(launch, folder / RUN_FILE)
     save_document([launch_entry(launch)], folder / "launches.json")
+    save_html(launch, folder / "report.html")
     if not launch.trace.dropped:
         save_timeline(launch, folder / "timeline.png")
         save_perfetto(launch, folder / "trace.json")

@@ -215,6 +215,7 @@ ERROR = """
     assert "512 stored by kernels.py" in (folder / "failure.txt").read_text()
     assert json.loads((folder / "launches.json").read_text())["launches"][0]["kernel"] == "queue_add"
     assert (folder / "timeline.png").read_bytes().startswith(b"\x89PNG")
+    assert (folder / "report.html").read_bytes().startswith(b"<!doctype html>")
     assert [launch.kernel for launch in load_run(folder)] == ["queue_add"]
     (folder / "notes.txt").touch()
     suite(text + "0", "--npuemu-reports=reports")

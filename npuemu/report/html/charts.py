@@ -66,6 +66,7 @@ def _roofs(unit: Roof, memories: list[Roof], cycles: float) -> Markup:
         colour, first = _MEMORIES[memory.name], max(left, ridge - (peak - low))
         parts += [
             _line(x(first), y(peak - ridge + first), x(ridge), y(peak), colour, 2),
+            _line(x(dot), y(reached), x(dot), y(min(peak, peak - ridge + dot)), f"{colour}60"),
             tag("circle", cx=x(dot), cy=y(reached), r=6 - 2 * n, fill=colour),
             _text(f"{memory.name}: {memory.peak:,.0f} bytes a cycle", _RIGHT - 6, bottom - 24 + 16 * n, "end", colour),
         ]

@@ -12,7 +12,7 @@ from npuemu.isa.instruction import Kind
 from npuemu.isa.memory import Array
 from npuemu.report.html.listing import Listing
 from npuemu.report.lanes import CoreLanes, State, core_lanes
-from npuemu.report.palette import COLOURS
+from npuemu.report.palette import COLOURS, IDLE_COLOURS
 from npuemu.report.wording import pipe_label
 from npuemu.trace.analysis import critical_work
 from npuemu.trace.results import STRETCH, Cause
@@ -21,16 +21,6 @@ TICKS = 16
 """Times are rounded to this many parts of a cycle."""
 MARKS, PATH = len(Cause), len(Cause) + 1
 """A lane has a series of stretches for each Cause, one of its flags and barriers, and one of the critical path."""
-
-_IDLE_COLOURS = {
-    Cause.SCALAR: "#9fd8cb",
-    Cause.FLAG: "#b8b8b8",
-    Cause.BARRIER: "#a78fdc",
-    Cause.FULL_QUEUE: "#e3d534",
-    Cause.CROSS_CORE: "#6b4a1f",
-    Cause.STOPPED: "#f2a9a0",
-}
-"""The other causes leave their lane blank."""
 
 
 def timeline_data(launch: Launch, listing: Listing) -> dict[str, Any]:
@@ -44,10 +34,8 @@ def timeline_data(launch: Launch, listing: Listing) -> dict[str, Any]:
     stretches = stretches[np.lexsort((stretches["start"], keys))]
     series, counts = np.unique(keys, return_counts=True)
     lanes, kinds = np.divmod(series, PATH + 1)
-    used = {
-        (cores[core].kind, pipe) for core, pipe in zip(*np.divmod(lanes[kinds == Cause.WORK], len(Pipe)), strict=True)
-    }
-    used |= {(cores[core].kind, pipe) for core, pipe in zip(*np.divmod(lanes[kinds == MARKS], len(Pipe)), strict=True)}
+    issued_to = np.unique(core_of_run[rows["run"]] * len(Pipe) + rows["pipe"]).tolist()
+    used = {(cores[lane // len(Pipe)].kind, lane % len(Pipe)) for lane in issued_to}
     conflict = np.bincount(trace.details["row"], trace.details["conflict"], len(rows))
     return {
         "cycles": launch.analysis.cycles,
@@ -55,7 +43,7 @@ def timeline_data(launch: Launch, listing: Listing) -> dict[str, Any]:
         "names": trace.names,
         "sites": [listing.anchor(site.file, site.line) for site in trace.sites],
         "pipes": [{"label": pipe_label(pipe), "colour": COLOURS[pipe]} for pipe in Pipe],
-        "causes": [{"label": cause.label, "colour": _IDLE_COLOURS.get(cause, "")} for cause in Cause],
+        "causes": [{"label": cause.label, "colour": IDLE_COLOURS.get(cause, "")} for cause in Cause],
         "cores": [
             {
                 "name": core.name,

@@ -72,7 +72,7 @@ function listen(view, choice) {
 
   cores.onchange = () => (scroller.scrollTop = launch.cores[cores.selectedIndex].top);
   byId("tools").onchange = scroller.onscroll = () => view.changed();
-  new ResizeObserver(() => view.changed()).observe(scroller);
+  new ResizeObserver(() => view.fit()).observe(scroller);
 }
 
 /** @type {(launch: Launch, spot: Spot | undefined, event: PointerEvent) => void} */

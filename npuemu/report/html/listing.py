@@ -1,8 +1,7 @@
 """The user's source files with the cycles of each line, and links to those lines."""
 
-import os
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from npuemu.engine.launch import Launch
 from npuemu.report.html.markup import Markup, bar, joined, tag
@@ -14,8 +13,7 @@ MAX_WHOLE_FILE = 2000
 """Lines. Of a longer file, only those near the kernel's calls are shown."""
 _CONTEXT = 10
 _HEADS = {
-    "critical cycles": "Cycles of the critical path that this line accounts for",
-    "": "Its share of the launch, in the colour of the pipe that it uses most",
+    "critical path cycles": "Its part of the launch's time. The bar has the colour of the pipe that it uses most",
     "busy": "Cycles of work that it gives the pipes of the mean core",
     "waiting": "Cycles for which it holds a pipe of the mean core",
     "count": "Its instructions on all cores, flags and barriers included",
@@ -31,11 +29,10 @@ class Listing:
         self._texts = {site.file: site.lines() for site in launch.trace.sites}
         self._numbers = {file: number for number, file in enumerate(self._texts)}
         self._called = {(site.file, site.line) for site in launch.trace.sites}
-        self._namesakes = Counter(map(os.path.basename, self._texts))
+        self._names = {file: _shortest(file, self._texts) for file in self._texts}
 
     def name(self, file: str) -> str:
-        """As short as tells it from the others."""
-        return file if self._namesakes[os.path.basename(file)] > 1 else os.path.basename(file)
+        return self._names.get(file) or PurePath(file).name
 
     def anchor(self, file: str, line: int) -> str:
         return f"L{self._numbers[file]}-{line}"
@@ -52,21 +49,22 @@ class Listing:
         if not self._texts:
             return tag("p", "No line of source made a call.", class_="reading")
         costs = {} if launch.trace.dropped else {(line.file, line.line): line for line in launch.analysis.lines}
-        dearest = next(iter(costs), None)
+        first = next(iter(costs), launch.trace.sites[0][:2])  # the page opens at the dearest line
         heads = [tag("th", head, title=meaning, class_="figure") for head, meaning in _HEADS.items()]
         return joined(
             tag(
                 "table",
                 tag("thead", tag("tr", *heads, tag("th", self.name(file)))),
-                tag("tbody", *self._rows(file, costs, dearest)),
+                tag("tbody", *self._rows(file, costs, first)),
                 data_file=self.name(file),
+                class_=None if costs else "uncosted",
             )
             for file in self._texts
         )
 
-    def _rows(self, file: str, costs: dict[tuple[str, int], Line], dearest: object) -> Iterator[Markup]:
+    def _rows(self, file: str, costs: dict[tuple[str, int], Line], first: tuple[str, int]) -> Iterator[Markup]:
         texts, launch = self._texts[file], self._launch
-        shown = called = {line for own, line in self._called if own == file}
+        called = {line for own, line in self._called if own == file}
         if len(texts) <= MAX_WHOLE_FILE:
             shown = called.union(range(1, len(texts) + 1))
         else:
@@ -76,11 +74,11 @@ class Listing:
         }
         for number in sorted(shown):
             if number > 1 and number - 1 not in shown:
-                yield tag("tr", tag("td", colspan=len(_HEADS)), tag("td", "⋮"))
+                yield tag("tr", *[tag("td")] * len(_HEADS), tag("td", "\N{VERTICAL ELLIPSIS}"))
             text = texts[number - 1].rstrip() if 0 < number <= len(texts) else "(the source is not available)"
             cost = costs.get((file, number))
             cells = self._figures(cost) if cost else [""] * (len(_HEADS) - 1)
-            classes = ["ran" * bool(cost), marks.get((file, number)), "dearest" * ((file, number) == dearest)]
+            classes = ["ran" * bool(cost), marks.get((file, number)), "first" * ((file, number) == first)]
             yield tag(
                 "tr",
                 *(tag("td", cell) for cell in (*cells, str(number), text)),
@@ -96,10 +94,12 @@ class Listing:
             f"{figure:,.0f}" if figure > 0.5 else ""
             for figure in (line.critical, line_cost(line, cores), line.waiting / cores)
         )
-        return [
-            critical,
-            bar(line.critical / cycles, colour) if critical else "",
-            busy,
-            waiting,
-            f"{line.instructions:,}",
-        ]
+        share = bar(line.critical / cycles, colour) if critical else ""
+        return [joined([critical, share]), busy, waiting, f"{line.instructions:,}"]
+
+
+def _shortest(file: str, files: Iterable[str]) -> str:
+    """The end of a path that tells it from the others."""
+    parts, others = PurePath(file).parts, [PurePath(other).parts for other in files if other != file]
+    depth = next((n for n in range(1, len(parts)) if all(other[-n:] != parts[-n:] for other in others)), len(parts))
+    return PurePath(*parts[-depth:]).as_posix()

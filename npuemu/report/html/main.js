@@ -15,9 +15,9 @@ async function startTimeline(data) {
   const choice = new Choice(view), last = launch.cores[launch.path.core.at(-1) ?? 0];
   const isLast = (/** @type {Core} */ core) => core === last && launch.cores.length > 1;
   cores.append(...launch.cores.map((core) => new Option(core.name + (isLast(core) ? " (last to finish)" : ""), "", false, core === last)));
-  byId("extent").style.height = `${launch.height}px`;
   byId("detail").hidden = false;
   fillLegend(launch);
+  view.fit();
   view.scrollTo(last);
   listen(view, choice);
   startSource((id) => choice.line(id, launch.cores[cores.selectedIndex]));

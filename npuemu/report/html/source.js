@@ -39,7 +39,7 @@ const quoted = (id, lead = "") =>
 function startSource(choose) {
   byId("files").append(...fileTabs);
   byId("files").hidden = sourceFiles.length < 2;
-  const first = document.querySelector("#source tr.error") ?? document.querySelector("#source .dearest");
+  const first = document.querySelector("#source tr.error") ?? document.querySelector("#source .first");
   if (first instanceof HTMLElement) scrollToLine(first);
   else showFile(sourceFiles[0]);
 

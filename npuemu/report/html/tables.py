@@ -4,9 +4,8 @@ from npuemu.engine.launch import Launch
 from npuemu.report.html.listing import Listing
 from npuemu.report.html.markup import Markup, bar, more, section, table, tag
 from npuemu.report.palette import COLOURS
-from npuemu.report.totals import core_counts, path_cycles, pipe_name, telling_waits
+from npuemu.report.totals import core_counts, path_cycles, pipe_name, telling_waits, why_idle
 from npuemu.report.wording import counted, pipe_label, size
-from npuemu.trace.results import Cause, Wait
 from npuemu.trace.usage import PROFILER_NAMES
 
 MAX_ROWS = 12
@@ -39,7 +38,7 @@ def idle_pipes(launch: Launch, listing: Listing) -> str:
         [
             pipe_name(launch, wait.kind, wait.pipe),
             f"{wait.cycles / cores[wait.kind]:,.0f}",
-            _why(wait),
+            why_idle(wait),
             listing.site_link(wait.site),
             listing.site_link(wait.awaited),
         ]
@@ -50,13 +49,6 @@ def idle_pipes(launch: Launch, listing: Listing) -> str:
     heads = ["pipe", "cycles", "why", "at", "for the work of"]
     reading = "Why each pipe executed nothing, in cycles on the mean core."
     return section("idle", "Idle pipes", reading, table(heads, rows, (1,)), more(len(waits) - MAX_ROWS, "causes"))
-
-
-def _why(wait: Wait) -> str:
-    what = f"queue {wait.queue}" if wait.queue else wait.what.removeprefix("wait_flag ")
-    why = f"{wait.cause.label}: {what}" if what else wait.cause.label
-    is_indirect = wait.held is not wait.pipe and wait.cause in (Cause.FLAG, Cause.BARRIER, Cause.CROSS_CORE)
-    return f"scalar unit {why}" if is_indirect else why
 
 
 def bank_conflicts(launch: Launch, listing: Listing) -> str:

@@ -77,6 +77,15 @@ class View {
     return ((overhead < this.to ? Math.max(this.from, overhead) : this.from) + this.to) / 2;
   }
 
+  /** Make the lanes as long as their cores, and so much longer that a whole core is at the top when they end. */
+  fit() {
+    const { cores, height } = this.launch, { style } = byId("extent");
+    style.height = `${height}px`;
+    const room = this.scroller.clientHeight, top = cores.find((core) => core.top + room >= height)?.top ?? 0;
+    style.height = `${Math.max(top + room, height)}px`;
+    this.changed();
+  }
+
   /** @param {Core} core */
   scrollTo(core) {
     const { scrollTop, clientHeight } = this.scroller;

@@ -34,7 +34,8 @@ function workBefore({ rows }, set) {
 function titleOf(launch, { lane, number, row, start, end }) {
   const pipe = launch.pipes[lane.pipe].label, cycles = `${figure(end - start)} cycles`;
   if (number === MARKS) return `${nameOf(launch, row)}, on ${pipe}`;
-  if (number === WORK) return `${row < 0 ? "Scalar work and issue" : nameOf(launch, row)}: ${cycles} on ${pipe}`;
+  if (number === WORK && row < 0) return `Scalar work and issue: ${cycles}`;
+  if (number === WORK) return `${nameOf(launch, row)}: ${figure(end - launch.rows.start[row])} cycles on ${pipe}`;
   return `${pipe} is idle for ${cycles}: ${launch.causes[number].label}`;
 }
 
