@@ -94,6 +94,12 @@ ENTRIES = {
         "({aic_mac:.0%}), and the vector cores transform back.",
         lambda busy: busy["aiv_vec"] > busy["aic_mac"] > 0,
     ),
+    "pad_edge": Entry(
+        "--shape 64x448x448 --pads 0:0,3:3,3:3",
+        "Padding is nearly all copying: loads are busy {aiv_mte2:.0%} of the time and stores {aiv_mte3:.0%}, while "
+        "filling in the edges takes the vector lane {aiv_vec:.0%}.",
+        lambda busy: min(busy["aiv_mte2"], busy["aiv_mte3"]) > 2 * busy["aiv_vec"] > 0,
+    ),
 }
 BUFFERING = "rms_norm --shape 24x1024 --rows 4 --cores 1 --buffers"
 
