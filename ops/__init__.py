@@ -5,10 +5,22 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import add, bicubic_aa, matmul, matmul_leaky_relu, pad_edge, resize_bilinear, rms_norm, softmax, winograd
+    from . import (
+        add,
+        aipp,
+        bicubic_aa,
+        matmul,
+        matmul_leaky_relu,
+        pad_edge,
+        resize_bilinear,
+        rms_norm,
+        softmax,
+        winograd,
+    )
 
 __all__ = [
     "add",
+    "aipp",
     "bicubic_aa",
     "matmul",
     "matmul_leaky_relu",

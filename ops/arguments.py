@@ -1,6 +1,7 @@
 """Checks on the arguments that operators share. Each returns the value in one form, or raises `UsageError`."""
 
 import contextvars
+import numbers
 import operator
 import os
 import sys
@@ -65,6 +66,12 @@ def whole_number(name: str, value: Any, limit: int | None = None, *, least: int 
     if limit is not None and number > limit:
         raise npuemu.UsageError(f"`{name}` is {number}, and can be at most {limit}{': ' if why else ''}{why}")
     return number
+
+
+def switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_ | numbers.Integral) or value not in (0, 1):
+        raise npuemu.UsageError(f"`{name}` must be True or False, not {value!r}")
+    return bool(value)
 
 
 def target_chip(chip: ChipLike) -> "npuemu.Chip":

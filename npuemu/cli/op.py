@@ -2,10 +2,14 @@
 
 import argparse
 import math
+import os
 import re
+import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npuemu.cli.operators import OPERATORS, Operator, dimensions
@@ -26,7 +30,7 @@ def register(commands: Commands) -> None:
         sub = names.add_parser(name, help=operator.about, description=operator.about)
         sub.set_defaults(execute=execute, name=name)
         kinds = ".npy or image" if operator.takes_images else ".npy"
-        saved = ".npy" if operator.is_planar else kinds
+        saved = ".npy" if operator.is_planar or not operator.gives_pictures else kinds
         inputs = f"{kinds} files of {' and '.join(operator.inputs)}; without them, seeded random data"
         sub.add_argument("inputs", nargs="*", type=path, metavar="INPUT", help=inputs)
         shape = f"of generated data (default {operator.shape})"
@@ -54,12 +58,19 @@ def execute(args: argparse.Namespace) -> Status:
     if args.save and args.timing_only:
         raise UsageError("--timing-only computes no result for --save to write; leave out one of them")
     args.chip = operator.chip if args.chip is None else args.chip
-    watch = Watch(args, args.inputs, {"--save": args.save})
+    knobs = {keyword: value for keyword in operator.knobs if (value := getattr(args, keyword)) is not None}
+    files = [
+        Path(value) for keyword, value in knobs.items() if operator.knobs[keyword].reader and os.path.isfile(value)
+    ]
+    watch = Watch(args, [*args.inputs, *files], {"--save": args.save})
     inputs, remarks = _inputs(args, operator)
     if args.save:
         is_picture = operator.takes_images and operator.gives_pictures
         arrays.check_savable(args.save, inputs[0] if is_picture else None, operator.is_planar)
-    knobs = {keyword: value for keyword in operator.knobs if (value := getattr(args, keyword)) is not None}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        knobs = operator.with_files_read(module, knobs)
+    for warning in caught or ():
+        print(f"npuemu: warning: {warning.message}", file=sys.stderr)
     tiled = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_tiled}
     mathematical = {keyword: value for keyword, value in knobs.items() if operator.knobs[keyword].is_mathematical}
 
@@ -73,7 +84,8 @@ def execute(args: argparse.Namespace) -> Status:
         remarks.append("tiling: " + " ".join(_described(tiling)))
         agrees, verdict = True, "not compared, because a timing-only launch computes no values"
         if not args.timing_only:
-            expected = module.reference(*inputs, **mathematical)
+            with overriding(watch.overrides):  # a reference may ask which chip it stands for
+                expected = module.reference(*inputs, **mathematical)
             allowed = None if operator.is_exact else getattr(tolerances, args.name)(expected, *inputs, **mathematical)
             agrees, verdict = compare(result, expected, allowed)
         remarks.append(f"reference: {verdict}")
@@ -102,6 +114,8 @@ def _inputs(args: argparse.Namespace, operator: Operator) -> "tuple[list[Array],
             arrays.load(file, operator.dtypes, args.dtype, operator.takes_images, operator.is_planar)
             for file in args.inputs
         ]
+        if operator.is_batched and (picture := loaded[0][0]).ndim in (2, 3):
+            loaded[0] = picture.reshape(1, *picture.shape[:2], -1), loaded[0][1]
         if operator.companions and len(loaded) == 1:
             first = loaded[0][0]
             shapes = operator.companions(first.shape)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import npuemu
+
 Shape: TypeAlias = tuple[int, ...]
 
 
@@ -35,6 +37,8 @@ class Knob(NamedTuple):
     is_tiled: bool = True
     """Whether `tiling` takes it."""
     turns_on: bool = False
+    reader: str | None = None
+    """For a knob that may name a file, the function of the operator's module that reads it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class Operator:
     takes_images: bool = False
     is_planar: bool = False
     """Whether an image is read as [1, C, H, W] of the default type."""
+    is_batched: bool = False
+    """Whether an image is read as [1, H, W, C]."""
     gives_pictures: bool = True
     """Whether the result for an image is an image too."""
     companions: Callable[[Shape], Sequence[Shape]] | None = None
@@ -67,6 +73,13 @@ class Operator:
     """Mends the arguments of `tiling`, where they are not in the terms of `run`."""
     chip: str | None = None
     """What it runs on without `--chip`, if not the default chip."""
+    usual_sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """What `npuemu tune` sweeps without a `--knob`, if not the knobs that most operators share."""
+
+    def with_files_read(self, module: Any, knobs: Mapping[str, Any]) -> dict[str, Any]:
+        """So that a file is read once, however many calls get it."""
+        readers = {name: getattr(module, knob.reader) for name, knob in self.knobs.items() if knob.reader}
+        return {name: readers[name](value) if name in readers else value for name, value in knobs.items()}
 
     def flag(self, name: str) -> str:
         knob = self.knobs[name]
@@ -80,9 +93,11 @@ def _switch(about: str, is_mathematical: bool = False) -> Knob:
 def _bicubic_tiling(arguments: dict[str, Any]) -> dict[str, Any]:
     """The tiler takes the kernel's type, and scales of input over output."""
     mended = {name: 1 / value if name.startswith("scales_") and value else value for name, value in arguments.items()}
-    return mended if mended.pop("native") else mended | {"dtype": "float32"}
+    has_simt = npuemu.current_device().chip.simt
+    return mended if mended.pop("native") or has_simt else mended | {"dtype": "float32"}
 
 
+_RGB = '{"aipp_mode": "static", "input_format": "RGB888_U8"}'
 _SHARED = {"buffers": Knob("buffers in each queue; 2 is double buffering"), "cores": Knob("the most cores to use")}
 
 OPERATORS = {
@@ -157,7 +172,8 @@ OPERATORS = {
             "base_m": Knob("rows in a tile of a product"),
             "base_n": Knob("columns in a tile of a product"),
             "base_k": Knob("terms that one mmad sums"),
-            "cores": Knob("the most cube cores to use"),
+            "threads": Knob("on an Ascend 950, threads on each vector core"),
+            "cores": Knob("the most cube cores to use, or vector cores on an Ascend 950"),
         },
         takes_images=True,
         is_planar=True,
@@ -232,6 +248,38 @@ OPERATORS = {
         gives_pictures=False,
         companions=lambda x: ((16, *x[1:2], 5, 5), (16,)),
     ),
+    "aipp": Operator(
+        about="crop, colour conversion, normalisation and padding of images, on an Ascend 950",
+        inputs=("images",),
+        dtypes=("uint8",),
+        form="NxHxWxC",
+        ranks=range(4, 5),
+        shape="1x224x224x3",
+        shapes=lambda *shape: (shape,),
+        problem=lambda images: {"images_shape": images.shape},
+        knobs={
+            "config": Knob(
+                "an ATC or JSON file, or its text", str, "FILE", _RGB, is_mathematical=True, reader="read_config"
+            ),
+            "rank": Knob("the related_input_rank of the block to use", is_mathematical=True),
+            "params": Knob("the block of dynamic parameters", str, "FILE", is_mathematical=True, reader="read_params"),
+            "output_shape": Knob("if not that of the crop and its padding", dimensions, "SHAPE", is_mathematical=True),
+            "output_dtype": Knob("float16 or uint8", str, "TYPE", "float16", is_mathematical=True),
+            "output_layout": Knob("NCHW or NHWC", str, "LAYOUT", "NCHW", is_mathematical=True),
+            "threads": Knob("threads on each core, from 128 to 2048"),
+            "item_side": Knob("a thread makes 1 pixel at a time, or a square of 2"),
+            "contiguous": _switch("give each core one range of the items"),
+            "dynamic": _switch("hand a static configuration to the kernel as dynamic parameters"),
+            "cores": Knob("the most cores to use"),
+        },
+        is_exact=True,
+        takes_images=True,
+        is_batched=True,
+        gives_pictures=False,
+        for_tiling=lambda arguments: {name: value for name, value in arguments.items() if name != "dtype"},
+        chip="Ascend950",
+        usual_sweep={"threads": (128, 256, 512, 1024, 2048), "item_side": (1, 2), "contiguous": (False, True)},
+    ),
     "pad_edge": Operator(
         about="padding that repeats the edge, on the vector cores of an Ascend 950",
         inputs=("x",),
@@ -263,5 +311,6 @@ OPERATORS = {
         is_exact=True,
         takes_images=True,
         chip="Ascend950",
+        usual_sweep={"strategy": ("simt", "huge_width", "normal_width", "gather"), "buffers": (1, 2)},
     ),
 }

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import Array, ChipLike, switch, target_chip
 from .geometry import Axis
-from .problem import checked_call, switch
+from .problem import checked_call
 
 
 def reference(
@@ -18,12 +18,14 @@ def reference(
     scales_w: float | None = None,
     *,
     native: bool = False,
+    chip: ChipLike = None,
 ) -> Array:
     """What `run` computes, width first, with float32 weights and float64 sums.
 
-    With `native`, the weights and the result of the first pass are rounded to the type of `x` too.
+    With `native`, the weights and the result of the first pass are rounded to the type of `x` too. `chip` defaults
+    to the current device's: a 950 shrinks by any ratio, and heeds a scale even if its axis keeps its size.
     """
-    image, problem, _ = checked_call(x, output_size, align_corners, scales_h, scales_w)
+    image, problem, _ = checked_call(x, output_size, align_corners, scales_h, scales_w, bool(target_chip(chip).simt))
     working = image.dtype if switch("native", native) else np.dtype(np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
         middle = _along_last(image.astype(working), problem.width)

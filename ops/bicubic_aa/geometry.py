@@ -29,11 +29,11 @@ class Axis:
     scale: float
 
     @classmethod
-    def of(cls, inputs: int, outputs: int, align_corners: bool, ratio: float) -> "Axis":
-        """`ratio` is input over output, or 0 to take it from the sizes."""
+    def of(cls, inputs: int, outputs: int, align_corners: bool, ratio: float, has_simt: bool = False) -> "Axis":
+        """`ratio` is input over output, or 0 to take it from the sizes. Only the 950 heeds it if they are equal."""
         if align_corners:
             scale = single(inputs - 1) / single(outputs - 1) if outputs > 1 else 0.0
-        elif inputs == outputs:
+        elif inputs == outputs and not has_simt:
             scale = 1.0
         else:
             scale = ratio or single(inputs) / single(outputs)

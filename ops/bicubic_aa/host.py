@@ -10,12 +10,14 @@ import numpy as np
 import npuemu
 from npuemu import asc
 
-from ..arguments import MAX_ELEMENTS, Array, core_count
+from ..arguments import MAX_ELEMENTS, Array, core_count, switch
 from .casts import launch_conversion
 from .geometry import Axis
 from .kernel import Layout, bicubic_aa
-from .problem import Problem, checked_call, switch
+from .problem import Problem, checked_call, refuse_knobs
 from .products import Product
+from .simt_kernels import launch_simt
+from .simt_tiles import SimtTiling
 from .tiles import GM_ALIGNMENT, RESERVE, Tiling, round_up, tiling
 from .weights import VECTORS, Filter
 
@@ -41,6 +43,7 @@ def run(
     base_m: int | None = None,
     base_n: int | None = None,
     base_k: int | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Resize `x`, [N, C, H, W], to `output_size`, (height, width), on the current device.
 
@@ -55,11 +58,20 @@ def run(
     - `vector_cores`: with 2, each vector core of a block builds and multiplies half of every slice.
     - `vector_windows`: find the windows on the vector unit, as upstream does. Timing then needs values.
     - `base_m`, `base_n`, `base_k`: the Matmul's base tile, in both passes.
+
+    An Ascend 950 runs a SIMT kernel instead, in one launch for every type. Its only knobs are `cores`, the most vector
+    cores, and `threads` on each.
     """
-    image, problem, (ratio_h, ratio_w) = checked_call(x, output_size, align_corners, scales_h, scales_w)
-    working = image.dtype if switch("native", native) else np.dtype(np.float32)
     chip = npuemu.current_device().chip
-    cores = core_count(cores, min(chip.cube_cores, chip.vector_cores // 2), "cube")
+    image, problem, (ratio_h, ratio_w) = checked_call(
+        x, output_size, align_corners, scales_h, scales_w, bool(chip.simt)
+    )
+    working = image.dtype if switch("native", native) or chip.simt else np.dtype(np.float32)
+    if chip.simt:
+        refuse_knobs(chip, native=native)
+        cores = core_count(cores, chip.vector_cores, "vector")
+    else:
+        cores = core_count(cores, min(chip.cube_cores, chip.vector_cores // 2), "cube")
     plan = tiling(
         shape=image.shape,
         output_size=output_size,
@@ -76,9 +88,12 @@ def run(
         base_m=base_m,
         base_n=base_n,
         base_k=base_k,
+        threads=threads,
     )
     if not image.size:
         return np.empty(problem.output_shape, image.dtype)
+    if isinstance(plan, SimtTiling):
+        return _run_simt(image, problem, plan, chip)
     arguments = _arguments(problem, plan, working, chip)
     y = np.empty(problem.output_shape, image.dtype)
     if working == image.dtype:
@@ -88,6 +103,16 @@ def run(
     launch_conversion(image, wide_x, cores)
     bicubic_aa[plan.block_dim](wide_x, wide_y, **arguments)
     launch_conversion(wide_y, y, cores)
+    return y
+
+
+def _run_simt(image: Array, problem: Problem, plan: SimtTiling, chip: "npuemu.Chip") -> Array:
+    if (needed := (image.size + math.prod(problem.output_shape)) * image.itemsize) > chip.hbm_gib * 2**30:
+        raise npuemu.UsageError(
+            f"`x` and its result take {needed >> 30} GiB, and {chip.name} has {chip.hbm_gib:g}; check `output_size`"
+        )
+    y = np.zeros(problem.output_shape, image.dtype)
+    launch_simt(image, y, problem, plan)
     return y
 
 

@@ -12,12 +12,12 @@ from numpy.typing import DTypeLike
 
 import npuemu
 
-from ..arguments import MAX_ELEMENTS, Array, element_type, input_array, whole_number
+from ..arguments import MAX_ELEMENTS, Array, element_type, input_array, switch, whole_number
 from .geometry import Axis, single
 
 DTYPES = ("float32", "float16", "bfloat16")
 MAX_RATIO = 50
-"""The most that the operator shrinks an axis by. The tiler alone takes any ratio."""
+"""The most that A2's operator shrinks an axis by. The tiler alone takes any ratio."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Problem:
         return self.batch, self.channels, self.height.outputs, self.width.outputs
 
 
-def checked_problem(name: str, shape: Any, output_size: Any, align_corners: Any, ratio_h: Any, ratio_w: Any) -> Problem:
+def checked_problem(
+    name: str, shape: Any, output_size: Any, align_corners: Any, ratio_h: Any, ratio_w: Any, has_simt: bool
+) -> Problem:
     """`name` is what the caller calls `shape`. A ratio is input over output, and not given unless above 0."""
     sides = _sides(name, shape, "[N, C, H, W]", 4)
     wanted = _sides("output_size", output_size, "(height, width)", 2)
@@ -48,23 +50,23 @@ def checked_problem(name: str, shape: Any, output_size: Any, align_corners: Any,
     n, c, h, w = (whole_number(f"{name}[{i}]", side, MAX_ELEMENTS, least=min(i, 1), why=why) for i, side in sides)
     out_h, out_w = (whole_number(f"output_size[{i}]", side, MAX_ELEMENTS, why=why) for i, side in wanted)
     aligned = switch("align_corners", align_corners)
-    height = Axis.of(h, out_h, aligned, _positive("scales_h", ratio_h))
-    return Problem(n, c, height, Axis.of(w, out_w, aligned, _positive("scales_w", ratio_w)))
+    height = Axis.of(h, out_h, aligned, _positive("scales_h", ratio_h), has_simt)
+    return Problem(n, c, height, Axis.of(w, out_w, aligned, _positive("scales_w", ratio_w), has_simt))
 
 
 def checked_call(
-    x: Any, output_size: Any, align_corners: Any, scales_h: Any, scales_w: Any
+    x: Any, output_size: Any, align_corners: Any, scales_h: Any, scales_w: Any, has_simt: bool
 ) -> tuple[Array, Problem, tuple[float, float]]:
     """The input, the problem and the tiler's two ratios, from arguments in PyTorch's terms."""
     image = input_array("x", _bfloat16_as_numpy(x), DTYPES)
     scales = {"scales_h": _positive("scales_h", scales_h), "scales_w": _positive("scales_w", scales_w)}
     ratio_h, ratio_w = (scale and single(1 / scale) for scale in scales.values())
-    problem = checked_problem("x.shape", image.shape, output_size, align_corners, ratio_h, ratio_w)
+    problem = checked_problem("x.shape", image.shape, output_size, align_corners, ratio_h, ratio_w, has_simt)
     for side, axis, name, ratio in (
         ("height", problem.height, "scales_h", ratio_h),
         ("width", problem.width, "scales_w", ratio_w),
     ):
-        if (shrinks := ratio or axis.inputs / axis.outputs) > MAX_RATIO:
+        if (shrinks := ratio or axis.inputs / axis.outputs) > MAX_RATIO and not has_simt:
             cause = f"`{name}` of {scales[name]:g}" if ratio else f"going from {axis.inputs} to {axis.outputs}"
             raise npuemu.UsageError(
                 f"{cause} shrinks the {side} {shrinks:.7g} times, and the limit is {MAX_RATIO}; resize in two steps"
@@ -72,16 +74,18 @@ def checked_call(
     return image, problem, (ratio_h, ratio_w)
 
 
+def refuse_knobs(chip: "npuemu.Chip", **are_set: bool) -> None:
+    """Those of the other variant, which would do nothing."""
+    for name, is_set in are_set.items():
+        if is_set:
+            other, own = ("Atlas A2", "; it has only `threads` and `cores`") if chip.simt else ("Ascend 950", "")
+            raise npuemu.UsageError(f"`{name}` is for the kernel of the {other}, not for that of {chip.name}{own}")
+
+
 def checked_type(dtype: DTypeLike) -> np.dtype[Any]:
     if "bfloat16" in str(dtype).lower():
         import_module("ml_dtypes")  # which teaches NumPy the name
     return element_type("dtype", dtype, DTYPES)
-
-
-def switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_ | numbers.Integral) or value not in (0, 1):
-        raise npuemu.UsageError(f"`{name}` must be True or False, not {value!r}")
-    return bool(value)
 
 
 def _sides(name: str, value: Any, form: str, rank: int) -> list[tuple[int, Any]]:

@@ -6,9 +6,10 @@ from typing import NamedTuple, TypeAlias
 
 from numpy.typing import DTypeLike
 
-from ..arguments import ChipLike, target_chip, whole_number
-from .problem import Problem, checked_problem, checked_type, switch
+from ..arguments import ChipLike, switch, target_chip, whole_number
+from .problem import Problem, checked_problem, checked_type, refuse_knobs
 from .products import SIDE, Product, product, whole_fractals
+from .simt_tiles import SimtTiling, simt_tiling
 
 PerCore: TypeAlias = tuple[int, ...]
 
@@ -101,15 +102,33 @@ def tiling(
     base_m: int | None = None,
     base_n: int | None = None,
     base_k: int | None = None,
-) -> Tiling:
+    threads: int | None = None,
+    ub_bytes: int | None = None,
+) -> Tiling | SimtTiling:
     """How a kernel of `dtype` resizes `shape`. `run` describes the knobs, whose defaults give upstream's tiling.
 
     As in upstream's tiler, `scales_h` and `scales_w` are input over output: the reciprocals of `run`'s. `cores` may
     be anything from 0 to 50, whatever the chip has, and the family name "ascend910b" stands for Ascend910B1.
+
+    An Ascend 950 gets a `SimtTiling`, from `cores` vector cores with `ub_bytes` each. The scales mean the same there.
     """
-    problem = checked_problem("shape", shape, output_size, align_corners, scales_h, scales_w)
     target = target_chip("Ascend910B1" if isinstance(chip, str) and chip.lower() == _FAMILY else chip)
+    problem = checked_problem("shape", shape, output_size, align_corners, scales_h, scales_w, bool(target.simt))
     element, height, width = checked_type(dtype), problem.height, problem.width
+    bases = {"base_m": base_m, "base_n": base_n, "base_k": base_k}
+    if target.simt:
+        sizes = {
+            name: size is not None for name, size in {"slice_size": slice_size, "min_chunk": min_chunk, **bases}.items()
+        }
+        refuse_knobs(
+            target, **sizes, buffers=buffers != 1, vector_cores=vector_cores != 1, vector_windows=vector_windows
+        )
+        cores, ub_bytes = (
+            target.vector_cores if cores is None else cores,
+            target.ub_bytes if ub_bytes is None else ub_bytes,
+        )
+        return simt_tiling(problem, align_corners, element.itemsize, cores, ub_bytes, threads)
+    refuse_knobs(target, threads=threads is not None, ub_bytes=ub_bytes is not None)
     why = "the tiling has a list entry for each"
     cores = whole_number("cores", target.cube_cores if cores is None else cores, MAX_CORES, least=0, why=why)
     size = _slice_size(problem) if slice_size is None else whole_fractals("slice_size", slice_size, MAX_SLICE)
@@ -122,7 +141,6 @@ def tiling(
     tile_w, tile_h = (size * band * element.itemsize for band in (band_w, band_h))
     middle = round_up(rows * width.outputs * element.itemsize, GM_ALIGNMENT)
     blocks = max(across.cores, down.cores)
-    bases = {"base_m": base_m, "base_n": base_n, "base_k": base_k}
     return Tiling(
         _KEYS[element.name],
         blocks,

@@ -1,0 +1,179 @@
+"""What one thread does: it loads single bytes from GM, and stores single elements to it."""
+
+import functools
+from typing import Any, NamedTuple
+
+from npuemu import asc
+from npuemu.asc.ext import simt
+from npuemu.asc.ext.simt import Pointer, Value
+
+from .params import HEADER_BYTES, OFFSETS, RECORD_BYTES
+from .settings import Key
+
+
+class Variant(NamedTuple):
+    """What is settled when the kernel is compiled."""
+
+    key: Key
+    side: int
+    """Of the square of pixels that is an item."""
+    is_planar: bool
+    channels: int
+
+
+class Walk(NamedTuple):
+    """The items of this core, in a grid of `down` x `across` for each frame. The divisors are `uint_div`'s."""
+
+    first: Value
+    end: Value
+    step: Value
+    down: Value
+    across: Value
+    by_down: tuple[Value, Value]
+    by_across: tuple[Value, Value]
+
+
+class Input(NamedTuple):
+    """`matrix` is after the swap. `order` holds the offsets of a pixel's three channels, or of its U and V."""
+
+    height: Value
+    width: Value
+    frame_bytes: Value
+    pixel_bytes: Value
+    order: tuple[Value, ...]
+    matrix: tuple[tuple[Value, ...], ...]
+    in_bias: tuple[Value, ...]
+    out_bias: tuple[Value, ...]
+
+
+class Window(NamedTuple):
+    """The outputs from `top` to before `bottom` and from `left` to before `right` come from the crop."""
+
+    top: Value
+    bottom: Value
+    left: Value
+    right: Value
+    start_h: Value
+    start_w: Value
+    mean: tuple[Value, ...]
+    minimum: tuple[Value, ...]
+    scale: tuple[Value, ...]
+    fill: Value
+
+
+def make_items(
+    images: Pointer,
+    y: Pointer,
+    params: Pointer | None,
+    variant: Variant,
+    walk: Walk,
+    source: Input,
+    size: tuple[Value, Value],
+    static: Window | None,
+) -> None:
+    """A job has either `params` or a `static` window."""
+    (height, width), side, key = size, variant.side, variant.key
+    plane = height * width
+    if static is not None:
+        window = narrowed(static, y.dtype)
+    for item in range(walk.first + simt.thread_idx.x, walk.end, walk.step):
+        line = simt.uint_div(item, *walk.by_across)
+        frame = simt.uint_div(line, *walk.by_down)
+        first_h, first_w = asc.int32(line - frame * walk.down), asc.int32(item - line * walk.across)
+        if side > 1:
+            first_h, first_w = first_h * side, first_w * side
+        number = asc.int32(frame)
+        if params is not None:
+            window = recorded(params, number, size, variant.channels, y.dtype)
+        picture = images + number * source.frame_bytes
+        pair, u, v = asc.int32(-1), asc.int32(0), asc.int32(0)
+        for below, beside in ((0, 0), (0, 1), (1, 0), (1, 1))[: side * side]:
+            h, w = first_h + below if below else first_h, first_w + beside if beside else first_w
+            if (not below or h < height) and (not beside or w < width):
+                values = [window.fill] * variant.channels
+                if window.top <= h < window.bottom and window.left <= w < window.right:
+                    row, column = h - window.top + window.start_h, w - window.left + window.start_w
+                    at = row * source.width + column
+                    if key in (Key.YUV, Key.YUV_CONVERTED):
+                        chroma = (source.height + (row >> 1)) * source.width + (column & -2)
+                        if side == 1 or chroma != pair:  # an item straddles pairs only if the padding is odd
+                            pair = chroma
+                            u, v = [asc.int32(picture[chroma + offset]) for offset in source.order[1:]]
+                        pixel = [asc.int32(picture[at]), u, v]
+                    elif key is Key.YUV_GRAY:
+                        pixel = [asc.int32(picture[at])]
+                    else:
+                        at *= source.pixel_bytes
+                        pixel = [asc.int32(picture[at + offset]) for offset in source.order]
+                    values = normalised(converted(pixel, source, key)[: variant.channels], window, y.dtype)
+                if variant.is_planar:
+                    target = number * variant.channels * plane + h * width + w
+                else:
+                    target = (number * plane + h * width + w) * variant.channels
+                for channel, value in enumerate(values):
+                    if channel:
+                        target += plane if variant.is_planar else 1
+                    y[target] = value
+
+
+@simt.function
+def converted(pixel: list[Value], source: Input, key: Key) -> list[Value]:
+    """Each key leaves out the terms that it knows to be zero."""
+    if key in (Key.RGB, Key.YUV):
+        return pixel
+    if key is Key.YUV_CONVERTED:
+        pixel = [value - bias for value, bias in zip(pixel, source.in_bias, strict=True)]
+    levels = [asc.int32(0)] * 3
+    for channel in range(1 if key in (Key.RGB_GRAY, Key.YUV_GRAY) else 3):
+        level = sum([source.matrix[channel][j] * value for j, value in enumerate(pixel)], 128) >> 8
+        if key is Key.RGB_CONVERTED:
+            level += source.out_bias[channel]
+        levels[channel] = min(max(level, 0), 255)
+    return levels
+
+
+@simt.function
+def normalised(levels: list[Value], window: Window, dtype: asc.DataType) -> list[Value]:
+    """In float16, rounded after each operation."""
+    if dtype is not asc.float16:
+        return levels
+    return [
+        (asc.float16(level - window.mean[c]) - window.minimum[c]) * window.scale[c] for c, level in enumerate(levels)
+    ]
+
+
+@simt.function
+def narrowed(window: Window, dtype: asc.DataType) -> Window:
+    """The tiling's reals are float32. A uint8 output's fill stays as wide as its levels."""
+    if dtype is not asc.float16:
+        return Window(*window[:-1], asc.int32(window.fill))
+    minimum, scale = [tuple([asc.float16(real) for real in reals]) for reals in (window.minimum, window.scale)]
+    return Window(*window[:-3], minimum, scale, asc.float16(window.fill))
+
+
+@simt.function
+def recorded(params: Pointer, frame: Value, size: tuple[Value, Value], channels: int, dtype: asc.DataType) -> Window:
+    """A frame's record. The host has checked that its crop and its padding make up the output."""
+    record = HEADER_BYTES + frame * RECORD_BYTES
+    words = simt.reinterpret_cast(params, asc.int32) + (record >> 2)
+    top, bottom, left, right, start_h, start_w = [asc.int32(0)] * 6
+    if params[record + OFFSETS["cropSwitch"]]:
+        start_h, start_w = words[OFFSETS["cropStartPosH"] // 4], words[OFFSETS["cropStartPosW"] // 4]
+    if params[record + OFFSETS["paddingSwitch"]]:
+        top, bottom, left, right = [words[OFFSETS["paddingSizeTop"] // 4 + end] for end in range(4)]
+    edges = top, size[0] - bottom, left, size[1] - right, start_h, start_w
+    if dtype is not asc.float16:
+        return Window(*edges, (), (), (), asc.int32(0))
+    shorts = simt.reinterpret_cast(params, asc.int16) + (record >> 1)
+    halves = simt.reinterpret_cast(params, asc.float16) + (record >> 1)
+    mean, minimum, scale = [
+        tuple([typed[OFFSETS[name] // 2 + c] for c in range(channels)])
+        for typed, name in ((shorts, "dtcPixelMeanChn0"), (halves, "dtcPixelMinChn0"), (halves, "dtcPixelVarReciChn0"))
+    ]
+    return Window(*edges, mean, minimum, scale, asc.float16(0))
+
+
+@functools.cache
+def bounded(threads: int) -> Any:
+    """`make_items` with a launch bound, which decides how many registers a thread has."""
+    return simt.function(launch_bound=threads)(make_items)
