@@ -94,6 +94,12 @@ ENTRIES = {
         "({aic_mac:.0%}), and the vector cores transform back.",
         lambda busy: busy["aiv_vec"] > busy["aic_mac"] > 0,
     ),
+    "aipp": Entry(
+        "--shape 1x720x1280x3",
+        "Each core runs one SIMT function, whose threads read and write GM themselves: the vector lane is "
+        "{aiv_vec:.0%} busy, and there is no load or store lane.",
+        lambda busy: busy["aiv_vec"] > 0.9 and busy["aiv_mte2"] == busy["aiv_mte3"] == 0,
+    ),
     "pad_edge": Entry(
         "--shape 64x448x448 --pads 0:0,3:3,3:3",
         "Padding is nearly all copying: loads are busy {aiv_mte2:.0%} of the time and stores {aiv_mte3:.0%}, while "

@@ -2,6 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
+from npuemu.cli.operators import OPERATORS
+
 GALLERY = Path(__file__).parents[2] / "traces"
 
 
@@ -10,6 +12,7 @@ def test_the_gallery_shows_what_its_script_draws():
     page = (GALLERY / "README.md").read_text("utf-8")
     shown = re.findall(r"!\[.*\]\((.*)\.png\)", page)
     assert shown == ["buffering", *entries]
+    assert entries.keys() == OPERATORS.keys()
     assert sorted(shown) == sorted(path.stem for path in GALLERY.glob("*.png"))
     for name, entry in entries.items():
         assert f"`npuemu op {name} {entry.options}".strip() + "`" in page
