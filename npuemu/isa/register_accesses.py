@@ -14,6 +14,7 @@ Runs: TypeAlias = tuple[tuple[int, int], ...]
 """Sorted, disjoint ranges of bytes, each a start and an end."""
 
 _BYTES = np.arange(REPEAT)
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Route:
@@ -125,7 +126,7 @@ def blocks(size: int, stride: int, is_store: bool) -> Layout:
 def indexed(size: int, lane_size: int, index_size: int, index: Array, mask: Array) -> Route:
     """The route of a gather or a scatter of elements of `size` bytes."""
     lanes = mask[::lane_size].nonzero()[0]
-    elements = index.view(f"u{index_size}")[lanes]
+    elements = index.view(_UNSIGNED[index_size])[lanes]
     if index_size == 8:
         elements = elements.clip(0, 1 << 32)
     if size == 1:
@@ -135,6 +136,15 @@ def indexed(size: int, lane_size: int, index_size: int, index: Array, mask: Arra
     return Route(offsets.ravel(), (lanes[:, None] * lane_size + within).ravel())
 
 
+def gathered(size: int, index_size: int, ub: Array, address: int, index: Array, mask: Array) -> Array:
+    """What a gather loads, without the cost of its route."""
+    lane_size = max(size, 2)
+    table = ub[min(address, len(ub) - size) :].view(_UNSIGNED[size])
+    lanes = table.take(index.view(_UNSIGNED[index_size])[: REPEAT // lane_size].astype(np.intp), mode="clip")
+    data: Array = np.multiply(lanes, mask[::lane_size], dtype=_UNSIGNED[lane_size]).view(np.uint8)
+    return data
+
+
 class Steering(NamedTuple):
     """How data decide a route."""
 
@@ -142,6 +152,8 @@ class Steering(NamedTuple):
     """Takes the indices, if there are any, and then the mask."""
     bound: Route | None
     """Holds every route that may come of it. None if that is anywhere in the rest of the tensor."""
+    load: Callable[..., Array] | None = None
+    """A short cut to a load's data, given UB, the address and what `find_route` takes."""
 
 
 class Access(Value):
@@ -169,9 +181,13 @@ class Access(Value):
         self.turns = 1.0
         """How many times it needs UB's port."""
 
-    def run(self, ub: Array) -> None:
-        if self.steering:
-            self.route = self.steering.find_route(*[value.data for value in self.inputs[self.is_store :]])
+    def run(self, ub: Array, keeps_route: bool) -> None:
+        if steering := self.steering:
+            data = [value.data for value in self.inputs[self.is_store :]]
+            if steering.load and not keeps_route:
+                self.data = steering.load(ub, self.address, *data)
+                return
+            self.route = steering.find_route(*data)
         if self.is_store:
             self.route.store(ub, self.address, self.inputs[0].data)
         else:

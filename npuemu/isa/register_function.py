@@ -84,16 +84,16 @@ class Tape:
         )
         if key in self._outcomes:
             return self._outcomes[key]
-        self._run(ub.copy())
+        self._run(ub.copy(), keeps_routes=True)
         footprint = _footprint(self._ordered, self._ub_bytes)
         if key is not None and len(self._outcomes) < _KEPT_OUTCOMES:
             self._outcomes[key] = footprint
         return footprint
 
-    def _run(self, ub: Array) -> None:
+    def _run(self, ub: Array, keeps_routes: bool = False) -> None:
         for value in self._live:
             if type(value) is Access:
-                value.run(ub)
+                value.run(ub, keeps_routes)
             else:
                 value.data = value.compute(*[source.data for source in value.inputs])
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import npuemu
+from npuemu.asc import ceildiv
 
 from ..arguments import MAX_ELEMENTS, whole_number
 from .problem import Axis
@@ -27,12 +28,8 @@ class Cut(NamedTuple):
     addition: int = 0
 
 
-def ceil_div(value: int, unit: int) -> int:
-    return -(-value // unit)
-
-
 def round_up(value: int, unit: int) -> int:
-    return ceil_div(value, unit) * unit
+    return ceildiv(value, unit) * unit
 
 
 class Tiler:
@@ -157,9 +154,9 @@ class Tiler:
 
     def shares(self, axis: int, factor: int) -> tuple[int, int, int]:
         """The tiles in all, those of a core, and the cores that get any."""
-        total = math.prod(self.outputs[:axis]) * ceil_div(self.outputs[axis], factor)
-        per_core = ceil_div(total, self.cores)
-        return total, per_core, ceil_div(total, per_core)
+        total = math.prod(self.outputs[:axis]) * ceildiv(self.outputs[axis], factor)
+        per_core = ceildiv(total, self.cores)
+        return total, per_core, ceildiv(total, per_core)
 
     def spread(self, cut: Cut, least_share: float, least_bytes: int, may_change: bool) -> Cut:
         """Shrink the tiles, for as long as no core gets more of them, until enough cores have some."""
@@ -168,7 +165,7 @@ class Tiler:
         _, per_core, used = self.shares(axis, factor)
         if used / self.cores < least_share and self._input_bytes(axis, factor) > least_bytes:
             for _ in range(self.cores + len(self.axes)):
-                even = ceil_div(self.outputs[axis], ceil_div(self.outputs[axis], factor))
+                even = ceildiv(self.outputs[axis], ceildiv(self.outputs[axis], factor))
                 if self.shares(axis, factor)[1] != per_core or self._input_bytes(axis, even) < least_bytes:
                     break
                 accepted = axis, even

@@ -38,7 +38,7 @@ def pad_gather(
     pipe.init_buffer(outputs, buffers, plan.tile_bytes)
     pipe.init_buffer(index_buffer, INDEX_BYTES)
     indices = index_buffer.get(asc.int16 if x.dtype.sizeof() <= 2 else asc.int32)
-    build_indices(indices, unit, x.dtype.sizeof())
+    reg.vf_call(build_indices, indices, unit, x.dtype.sizeof())
     first, count = own_tiles(plan)
     for tile in range(count):
         source, target, steps = locate(first + tile, axes[: ub_axis + 1], plan.factor)
@@ -47,7 +47,7 @@ def pad_gather(
         load(tile_in, x_gm[source:], data * cut.in_stride)
         inputs.enque(tile_in)
         tile_in, tile_out = inputs.deque(x.dtype), outputs.alloc_tensor(x.dtype)
-        gather_tile(tile_out, tile_in, indices, (steps, *inner), unit)
+        reg.vf_call(gather_tile, tile_out, tile_in, indices, (steps, *inner), unit)
         inputs.free_tensor(tile_in)
         outputs.enque(tile_out)
         tile_out = outputs.deque(x.dtype)

@@ -27,7 +27,7 @@ def pad_huge_width(
         if data == 0:
             edge = x_gm.get_value(source)
             wait(asc.HardEvent.MTE3_S)
-            fill(piece, edge, before + after)
+            reg.vf_call(fill, piece, edge, before + after)
             wait(asc.HardEvent.V_MTE3)
         elif before + after == 0:
             load(piece, x_gm[source:], data)
@@ -59,9 +59,9 @@ def load_with_edges(
     wait(asc.HardEvent.S_V)
     wait(asc.HardEvent.MTE2_V)
     if before > 0:
-        fill(piece, left, before)
+        reg.vf_call(fill, piece, left, before)
     if head + after > 0:
-        complete(piece[before:], side, head, data, right, after)
+        reg.vf_call(complete, piece[before:], side, head, data, right, after)
     wait(asc.HardEvent.V_MTE3)
 
 

@@ -47,7 +47,7 @@ def pad_normal_width(
         rows = load_rows(slots, x_gm[source:], levels, axes[ub_axis:], pitch)
         asc.set_flag(asc.HardEvent.MTE2_V, turn)
         asc.wait_flag(asc.HardEvent.MTE2_V, turn)
-        write_pads(slots, side, levels, whole(row), pitch)
+        reg.vf_call(write_pads, slots, side, levels, whole(row), pitch)
         asc.set_flag(asc.HardEvent.V_MTE3, turn)
         asc.wait_flag(asc.HardEvent.V_MTE3, turn)
         store_rows(y_gm[target:], slots, side, rows, row, pitch)

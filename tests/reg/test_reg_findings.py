@@ -1,5 +1,8 @@
 """What is reported about a function, and what must stay silent."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from diagnosis import found, says
@@ -270,3 +273,21 @@ def test_a_recording_is_reused_only_for_the_same_arguments():
     x, y = np.array([0.0, -0.0, 1.5, 1.5, 0.0, -0.0], np.float32), np.ones((6, 64), np.float32)
     assert found(fills_with_each[2], x, y, device=ON_950) == []
     assert y.tobytes() == x.repeat(64).tobytes()
+
+
+def test_recordings_do_not_outlive_their_launch():
+    x = X.copy()
+    alive = weakref.ref(x)
+    findings_of(reg.simd_vf(lambda y, x: stored(y, loaded(x))), x, X.copy())
+    del x
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_function_that_never_ends_is_stopped(monkeypatch):
+    def body(y, x):
+        while True:
+            reg.create_mask(F32)
+
+    monkeypatch.setattr("npuemu.asc.ext.reg.recording.MAX_VALUES", 100)
+    says(report(body), "error[step-limit]", ["create_mask", "vf_call"], "100 instructions")

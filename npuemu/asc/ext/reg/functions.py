@@ -123,7 +123,7 @@ class VectorFunction:
         tape = Tape(values, [tensor.limit for tensor in arguments.tensors], program.chip.ub_bytes)
         if tape.fixed.outside:
             raise leaves_ub(program, *tape.fixed.outside)
-        return _Recorded(
+        recorded = _Recorded(
             tape,
             function_cycles(program.chip, values),
             recording.operations,
@@ -132,6 +132,8 @@ class VectorFunction:
             recording.origin,
             recording.has_unknown_scalar,
         )
+        recording.close()
+        return recorded
 
     def __repr__(self) -> str:
         return f"<register function {self.fn.__qualname__}>"

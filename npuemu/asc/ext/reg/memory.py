@@ -13,7 +13,18 @@ from npuemu.asc.ext.reg.recording import Recording, lanes, pointer, recording, s
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import DataType, uint16, uint32, uint64
 from npuemu.isa.hardware import BLOCK, REPEAT
-from npuemu.isa.register_accesses import Access, Layout, Route, Steering, blocks, indexed, packed, piece, spread
+from npuemu.isa.register_accesses import (
+    Access,
+    Layout,
+    Route,
+    Steering,
+    blocks,
+    gathered,
+    indexed,
+    packed,
+    piece,
+    spread,
+)
 from npuemu.isa.register_formulas import NUMBERS
 from npuemu.isa.register_tape import EVERY, Fence, Value, to_bits, to_flags
 from npuemu.timing.registers import bank_turns
@@ -211,7 +222,8 @@ def _by_index(tape: Recording, call: str, at: Pointer, register: RegTensor, inde
         route = find_route(indices.data, mask.data)
     inputs = (tape.read(register), indices, mask) if is_store else (indices, mask)
     access = Access("gather", inputs, route, is_store, (index_bytes, EVERY))
-    access.steering = None if is_fixed else Steering(find_route, None)
+    if not is_fixed:
+        access.steering = Steering(find_route, None, None if is_store else partial(gathered, size, index_size))
     tape.access(call, access, at, register)
 
 

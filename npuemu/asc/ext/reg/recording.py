@@ -20,6 +20,7 @@ from npuemu.isa.memory import Array
 from npuemu.isa.register_accesses import Access
 from npuemu.isa.register_tape import Line, Unset, Value, to_bits
 
+MAX_VALUES = 500_000
 _LANGUAGE = "npuemu.asc"
 
 
@@ -65,10 +66,20 @@ class Recording:
     def warn(self, code: str, message: str, fix: str, severity: Severity = "warning") -> None:
         self.remarks.append(Remark(severity, code, message, fix, ((line(), ""),)))
 
+    def close(self) -> None:
+        """Registers name the recording that wrote them, and must not keep its launch alive through it."""
+        vars(self).clear()
+
     def add(self, value: Value, is_mask: bool = False) -> Value:
         """Append a value. One that owes nothing to memory is computed now, so that it can decide footprints."""
         value.index, value.is_mask = len(self.values), is_mask
         self.values.append(value)
+        if value.index > MAX_VALUES:
+            raise Fault(
+                "step-limit",
+                f"a register function has run {MAX_VALUES:,} instructions without ending",
+                "check that its loops end, or split the work over several calls",
+            )
         for source in value.inputs:
             if not source.is_constant:
                 return value
