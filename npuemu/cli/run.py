@@ -77,9 +77,9 @@ def _run_program(args: argparse.Namespace) -> Status:
 def _run_script(args: argparse.Namespace) -> Status:
     source = _read(Path(args.script))
 
-    from npuemu.testing.alias import asc_alias
     from npuemu.cli.watch import Watch
     from npuemu.engine.device import overriding
+    from npuemu.testing.alias import asc_alias
 
     watch = Watch(args, [Path(args.script)], {})
     error: BaseException | None = None

@@ -87,8 +87,9 @@ def encoded(what: str, value: Any, element: str, size: int) -> bytes:
     items = np.array(value, object).reshape(-1).tolist()
     if len(items) * dtype.size > size:
         raise UsageError(f"{what} holds {size // dtype.size} of {dtype}, and was given {len(items)}")
+    takes: Any = numbers.Real | np.generic if dtype.is_float() else numbers.Integral | np.bool_
     for item in items:
-        if not isinstance(item, numbers.Real | np.generic if dtype.is_float() else numbers.Integral | np.bool_):
+        if not isinstance(item, takes):
             raise UsageError(f"{what} is {dtype}, and was given {item!r:.80}")
         if dtype.is_int() and not dtype.low <= int(item) <= dtype.high:
             raise UsageError(f"{what} is {dtype}, which cannot hold {item}")

@@ -76,9 +76,8 @@ class _Processes:
         self._owner = os.getpid()
         self._control, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with far_end:
-            self._device = start(
-                path, [], "NPUEMU_DEVICE_SOCKET", far_end, stdin=subprocess.DEVNULL, start_new_session=True
-            )
+            quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "start_new_session": True}
+            self._device = start(path, [], "NPUEMU_DEVICE_SOCKET", far_end, **quiet)
         self._finder = subprocess.Popen(
             ["addr2line", "-e", path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
@@ -114,7 +113,7 @@ def start(
     environment = os.environ | {role: str(far_end.fileno())}
     try:
         return subprocess.Popen(
-            arguments or [path], executable=path, env=environment, pass_fds=[far_end.fileno()], **options
+            arguments or [str(path)], executable=path, env=environment, pass_fds=[far_end.fileno()], **options
         )
     except OSError as error:
         raise UsageError(

@@ -72,7 +72,7 @@ def preprocess(recipe: Recipe) -> list[Unit]:
     for number, source in enumerate(recipe.sources):
         headers = [f'#include "{header}"' for header in recipe.headers]
         if headers:  # as an operator's build does, with the tiling data that its host code declares
-            headers.append("namespace optiling {} using namespace optiling;")
+            headers.append("__npuemu_host_tilings__")
         lines = ["#include <npuemu/builtins.h>", *headers, f'#include "{os.path.abspath(source)}"']
         text = "\n".join([*lines, "" if number else recipe.after, ""])
         text += "#ifdef ASCENDC_CUBE_ONLY\nextern int npuemu_cube_only;\n#endif\n"

@@ -18,6 +18,8 @@ from npuemu.isa.dtypes import DataType, uint8
 
 SYSTEM_WORKSPACE = 16 << 20
 """Bytes at the start of a workspace that the vendor's libraries keep for themselves."""
+_MATMUL_READY = 0xF21
+"""What a cube core sends before it serves a Matmul. Here the Matmul's own messages do that, and nobody waits for it."""
 
 
 def unsupported(what: str) -> NoReturn:
@@ -31,6 +33,13 @@ def event(source: asc.PipeID, target: asc.PipeID) -> asc.HardEvent:
             "bad-value", f"no flag leads from {source.name} to {target.name}", "use a pair that HardEvent names"
         )
     return asc.HardEvent[name]
+
+
+def ffts_cross_core_sync(pipe: asc.PipeID, word: int) -> None:
+    """The word has the mode from bit 4 and the flag from bit 8."""
+    program: Any = running.get()
+    if word != _MATMUL_READY or "Matmul" not in program.kernel.names:
+        asc.cross_core_set_flag(word >> 8 & 0xF, word >> 4 & 0x3, pipe)
 
 
 def new_pipe() -> asc.TPipe:

@@ -6,10 +6,16 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-Record: TypeAlias = tuple[bytes, str, Any, list[Any], dict[str, Any]]
-"""The return addresses, the op, what becomes of its result, and its arguments by position and by keyword."""
+Record: TypeAlias = tuple[bytes, Any, list[Any], dict[str, Any] | None]
+"""The call, what becomes of its result, and its arguments by position and by keyword."""
 
 _decode = msgspec.msgpack.Decoder(list[Record]).decode
+
+
+def parts(call: bytes) -> tuple[str, bytes]:
+    """A record's op, which is empty at a kernel's end, and its return addresses."""
+    op, _, stack = call.partition(b"\0")
+    return op.decode(), stack
 
 
 class Channel:
@@ -35,3 +41,8 @@ class Channel:
         self._stream.close()
         self._socket.close()
         self.far_end.close()
+
+    def __del__(self) -> None:
+        """A core may have been started ahead of a launch that then failed."""
+        if hasattr(self, "_stream"):
+            self.close()

@@ -37,9 +37,9 @@ class DeviceMemory:
         self._next, self._used = GM_START, 0
 
     def allocate(self, size: int, name: str) -> int:
-        if not 0 < size <= self._capacity - self._used:
+        if size > self._capacity - self._used:
             free = self._capacity - self._used
-            raise UsageError(f"aclrtMalloc is asked for {size:,} bytes; it takes 1 to the {free:,} that are free")
+            raise UsageError(f"aclrtMalloc is asked for {size:,} bytes, and the device has {free:,} free")
         if following(self._next, size) > GM_END:  # until now, freed addresses were left alone, to be recognised
             last = self._live[self._starts[-1]] if self._starts else None
             self._next = following(last.start, last.data.size) if last else GM_START

@@ -7,6 +7,8 @@ from npuemu.cpp.rewrite import INCLUDE, Unit
 from npuemu.errors import UnsupportedError, UsageError
 
 MAX_LINES = 30
+LAUNCH = "<the launch from Python>"
+"""The file name of what `load` adds to a source."""
 
 _OF_950 = re.compile(
     r"\b(?:__sim[dt]_(?:vf|callee)__|__VEC_SCOPE__|__launch_bounds__|MicroAPI|(?:Reg|Simt)(?=\s*::)|asc_vf_call|VF_CALL"
@@ -43,10 +45,12 @@ def refusal(output: str, units: Sequence[Unit]) -> UsageError | UnsupportedError
     for sign, cause in _CAUSES.items():
         if sign in message:
             return UsageError(cause)
-    if found := re.search(r"poisoned \"(\w+)\"", message):
+    if file == LAUNCH and (found := re.search(r"no member named ('\w+')(?:.*(; did you mean .*))?", message)):
+        return UsageError(f"the kernel's struct has no field {found[1]}{found[2] or ''}")
+    if found := re.search(r"poisoned (?:\"(\w+)\"|identifier)", message):
         return UnsupportedError(
-            f"{file}:{line}: npuemu builds a source once for both kinds of core, so it cannot define {found[1]}; "
-            "write `if ASCEND_IS_AIC` or `if ASCEND_IS_AIV`"
+            f"{file}:{line}: npuemu builds a source once for both kinds of core, so it cannot define "
+            f"{found[1] or 'the __DAV_ macros'}; write `if ASCEND_IS_AIC` or `if ASCEND_IS_AIV`"
         )
     hint = ""
     if found := _NO_HEADER.match(message):
@@ -60,7 +64,8 @@ def refusal(output: str, units: Sequence[Unit]) -> UsageError | UnsupportedError
         hint = "give its folder with -I, or as include_dirs"
     elif found := _UNKNOWN.search(message):
         name, meant = found[1] or found[2], re.search(r"did you mean '(\w+)'", message)
-        if _OURS.search(message[: meant.start() if meant else None]) or _VENDORS_NAMES.match(name):
+        is_member = re.search(r"\bmember\b| in (?:namespace )?'", message)
+        if _OURS.search(message.partition("did you mean")[0]) or (_VENDORS_NAMES.match(name) and not is_member):
             return UnsupportedError(
                 f"{file}:{line}: neither npuemu's headers nor your sources declare `{name}`"
                 f"{f' (is it `{meant[1]}`?)' if meant else ''}. If Ascend C has that name, {_GAP}"

@@ -11,16 +11,14 @@ from typing import NoReturn
 import numpy as np
 
 from npuemu.cpp.binary import Binary, start
-from npuemu.cpp.channel import Channel
+from npuemu.cpp.channel import Channel, parts
 from npuemu.cpp.device_memory import Allocation, DeviceMemory
 from npuemu.cpp.launching import CppLaunching, Invocation
 from npuemu.cpp.lines import CppSite
 from npuemu.cpp.pointers import GM_END, GM_START
-from npuemu.cpp.values import Caller
+from npuemu.cpp.values import Caller, target
 from npuemu.engine.device import current_device, launch
 from npuemu.errors import Fault, UnsupportedError, UsageError
-
-_KINDS = ("HOST_TO_HOST", "HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE")
 
 
 class _Host:
@@ -46,8 +44,9 @@ def run_main(binary: Binary, arguments: Sequence[str]) -> None:
             process = start(binary.path, arguments, "NPUEMU_HOST_SOCKET", channel.far_end)
         try:
             while batch := channel.batch():
-                for host.stack, host.op, *call in batch:
-                    if reply := perform(host.op, *call):
+                for call, result, given, keywords in batch:
+                    host.op, host.stack = parts(call)
+                    if reply := perform(target(host.op), result, given, keywords):
                         channel.send(reply)
             status = process.wait()
         except (UsageError, UnsupportedError) as error:
@@ -83,11 +82,12 @@ def launch_kernel(kernel: str | None, entry: int, closure: bytes, pointers: list
     given = dict(zip(filter(None, function.parameters), pointers, strict=True))
     names: dict[Allocation, str] = {}
     for name, pointer in given.items():
+        is_workspace = name == function.workspace or "workspace" in name.lower()
         if allocation := host.memory.find(pointer):
             names.setdefault(allocation, name)
-            if name == function.workspace or "workspace" in name.lower():
+            if is_workspace:
                 allocation.make_workspace()
-        elif pointer:
+        elif pointer and not is_workspace:  # programs that need no workspace often leave its pointer unset
             is_freed = GM_START <= pointer < GM_END
             raise UsageError(
                 f"`{name}` of `{function.name}` points to "
@@ -140,18 +140,17 @@ def aclrt_free(pointer: int) -> None:
         _host.get().memory.free(pointer)
 
 
-def aclrt_memcpy(target: int, room: int, source: int, size: int, kind: int) -> None:
-    """Check a copy, and make it if it is within the device. Few programs look at the status, so a mistake raises."""
+def aclrt_memcpy(target: int, room: int, source: int, size: int) -> int:
+    """The kind of a copy, which is made here if it is within the device. Few programs check, so a mistake raises."""
     memory = _host.get().memory
     if size > room:
         raise UsageError(f"aclrtMemcpy is asked to put {size:,} bytes into {room:,}")
-    actual = 2 * (GM_START <= source < GM_END) + (GM_START <= target < GM_END)
-    if size and kind != actual:
-        raise UsageError(f"the pointers of this aclrtMemcpy make it ACL_MEMCPY_{_KINDS[actual]}, and its kind differs")
+    kind = 2 * (GM_START <= source < GM_END) + (GM_START <= target < GM_END)
     read = memory.span(source, size, "the source of aclrtMemcpy") if size and kind & 2 else None
     written = memory.span(target, size, "the destination of aclrtMemcpy", True) if size and kind & 1 else None
     if read is not None and written is not None:
         written[...] = read
+    return kind
 
 
 def aclrt_memset(pointer: int, room: int, value: int, size: int) -> bool:

@@ -32,7 +32,7 @@ def kernel_type(unit: Unit, function: Global, tiling_key: int) -> KernelType:
         ratio = tuple(map(int, re.findall(r"\b\d+", found[1])))
         if ratio not in _RATIOS:
             raise UsageError(f"`{function.name}` is {found[0]}; the ratios are {', '.join(map(str, _RATIOS))}")
-        return _RATIOS[ratio]  # type: ignore[index]
+        return _RATIOS[ratio]
     if found := re.search(r"__(vector|cube)__", function.head):
         return KernelType.AIV_ONLY if found[1] == "vector" else KernelType.AIC_ONLY
     return _by_use(_reached(unit.code, function.body), CUBE_ONLY in unit.code)

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 from npuemu.asc.launching import _MIXES, Launching
 from npuemu.asc.leftovers import report_leftovers
@@ -14,19 +15,28 @@ from npuemu.asc.program import BodyEnded, Program, running
 from npuemu.asc.runtime.config import KernelType
 from npuemu.checks.findings import Marks, Severity
 from npuemu.cpp.binary import Binary, Identity
-from npuemu.cpp.channel import Channel
+from npuemu.cpp.channel import Channel, parts
 from npuemu.cpp.kinds import CUBE_ONLY, kernel_type
 from npuemu.cpp.lines import CppSite
 from npuemu.cpp.loops import Loops
 from npuemu.cpp.pointers import Pointers
 from npuemu.cpp.spelling import spelled
-from npuemu.cpp.values import Caller
+from npuemu.cpp.values import Caller, target
 from npuemu.engine.core import Core
 from npuemu.engine.host import HostArray, host_array
+from npuemu.engine.simulation import Simulation
 from npuemu.errors import Fault
 from npuemu.isa.hardware import CoreKind
 from npuemu.isa.span import Span
 from npuemu.trace.source import Sites
+
+LOADED = 0
+"""The entry of a kernel that Python has loaded. Any other is an address."""
+_AIC, _AIV = 1, 2
+_AHEAD = 4
+
+_Call: TypeAlias = tuple[Any, int, tuple[int, ...] | None]
+"""Its target, its site and, unless it has no line of its own, the sites that led to it from the kernel."""
 
 
 class Invocation(NamedTuple):
@@ -58,25 +68,23 @@ class CppLaunching(Launching):
         self.options = CompileOptions(auto_sync=invocation.auto_sync, matmul_cube_only=CUBE_ONLY in unit.code)
         self.inserts_sync, self.problems = False, []
         self.sites = Sites()
-        self._spell = partial(spelled, unit.names)
+        self.names = unit.names
         self.definition = self.sites.number(CppSite(function.file, function.line))
         arrays: dict[str, HostArray] = {}
         for name, value in invocation.arrays.items():
             if array := host_array(name, value):
                 arrays[name] = array
         self.arrays = arrays
-        self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))  # type: ignore[arg-type]
-        self._stacks: dict[tuple[bytes, str], tuple[int, tuple[int, ...]]] = {}
+        self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))
+        self._calls: dict[bytes, _Call] = {}
+        self._started: WeakKeyDictionary[Simulation, dict[int, Channel | None]] = WeakKeyDictionary()
 
     def run_on(self, core: Core) -> None:
         program = CppProgram(core, self)
         running.set(program)
-        core.simulation.findings.spell = self._spell
-        is_cube = core.run.kind is CoreKind.CUBE
-        ratio, invocation = 1 if is_cube else self.mix.vector, self.invocation
-        identity = Identity(2 - is_cube, core.run.block, self.blocks, core.sub_block, ratio)
+        core.simulation.findings.spell = partial(spelled, self.names)
         try:
-            channel = self.binary.start_core(identity, invocation.entry, invocation.closure)
+            channel = self._process_of(core)
             with closing(channel), closing(program.state(Loops)), suppress(BodyEnded):
                 self._replay(program, channel)
             exit_site, core.scene.passes = program.site(), ()
@@ -91,17 +99,35 @@ class CppLaunching(Launching):
             core.simulation.culprit = core.scene, program.site(), core.scene.passes
             raise
         finally:
-            program.caller.objects.clear()
+            program.caller.clear()
+
+    def _process_of(self, core: Core) -> Channel:
+        """The next few cores' are started too, so that their first calls are waiting when they are wanted."""
+        started = self._started.setdefault(core.simulation, {})
+        cubes, size = self.mix.cube, sum(self.mix)
+        own = core.run.block * size + (0 if core.run.kind is CoreKind.CUBE else cubes + core.sub_block)
+        for number in range(own, min(own + _AHEAD, self.blocks * size)):
+            if number not in started:
+                block, sub = number // size, number % size - cubes
+                identity = (
+                    (_AIC, block, self.blocks, 0, 1) if sub < 0 else (_AIV, block, self.blocks, sub, size - cubes)
+                )
+                invocation = self.invocation
+                started[number] = self.binary.start_core(Identity(*identity), invocation.entry, invocation.closure)
+        channel, started[own] = started[own], None
+        assert channel
+        return channel
 
     def _replay(self, program: "CppProgram", channel: Channel) -> None:
-        stacks, perform = self._stacks, program.caller.perform
+        calls, perform = self._calls, program.caller.perform
         while batch := channel.batch():
-            for stack, op, result, arguments, keywords in batch:
-                if not op:
+            for call, result, arguments, keywords in batch:
+                function, site, outer = calls.get(call) or self._resolved(call)
+                if function is None:
                     return
-                if place := stacks.get((stack, op)) or self._place(stack, op):
-                    program.at, program.calls = place
-                if reply := perform(op, result, arguments, keywords):
+                if outer is not None:
+                    program.at, program.calls = site, outer
+                if reply := perform(function, result, arguments, keywords):
                     channel.send(reply)
         raise Fault(
             "crash",
@@ -109,12 +135,13 @@ class CppLaunching(Launching):
             "look for a write outside a local array, or for a call that ends the process",
         )
 
-    def _place(self, stack: bytes, op: str) -> tuple[int, tuple[int, ...]] | None:
-        """The site of a call, and those of the calls that led to it from the kernel."""
-        sites = [self.sites.number(site) for site in self.binary.sites(stack, op)]
-        if not sites:
-            return None
-        return self._stacks.setdefault((stack, op), (sites[0], tuple(sites[:0:-1])))
+    def _resolved(self, call: bytes) -> _Call:
+        op, stack = parts(call)
+        found = self.binary.sites(stack, op) if op else ()
+        if self.invocation.entry == LOADED:  # then the kernel's function is entered too, and not only its body
+            found = found[:-1] or found
+        site, *outer = [self.sites.number(site) for site in found] or [-1]
+        return self._calls.setdefault(call, (target(op) if op else None, site, tuple(outer[::-1]) if found else None))
 
 
 class CppProgram(Program):

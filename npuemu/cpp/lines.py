@@ -2,7 +2,7 @@
 
 import linecache
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from npuemu.cpp.syntax import NAME, blanked, closing, listed
 from npuemu.trace.source import Site
@@ -10,6 +10,9 @@ from npuemu.trace.source import Site
 _CALL = re.compile(r"\b([A-Za-z_]\w*)\s*(<(?:[^<>;()]|<[^<>;()]*>)*>)?\s*(?:(\w+)\s*)?[({]")
 _NOT_CALLS = {"if", "for", "while", "return", "else", "sizeof", "static_cast", "reinterpret_cast", "const", "void"}
 _OPERAND = r"(?:[A-Za-z_]\w*(?:\[[^\]]*\])*\s*(?:\.|->)\s*)*[A-Za-z_]\w*"
+_RECEIVER = re.compile(rf"({_OPERAND}(?:\(\))?)(?:\[[^\]]*\])*\s*(?:\.|->)\s*(?:template\s+)?$")
+_ARGUMENT = re.compile(rf"[\s&*]*(?:\w+_cast<[^<>]*>|\([\w\s*]*\))?[\s&(]*({_OPERAND})(?:\[.*\])?[\s)]*", re.S)
+_ASSIGNED = re.compile(rf"({_OPERAND})(?:\[[^\]]*\])*\s*=(?!=)[^=]*$")
 _REACH = 12
 """Lines on either side within which a statement is looked for."""
 
@@ -17,24 +20,25 @@ _REACH = 12
 class CppSite(Site):
     """`end` is the line, and one more than the column at which the call's name starts; 0 if it was not found."""
 
-    __slots__ = ()
-
     def argument(self, position: int, keyword: str) -> str | None:
-        before, arguments = _parts(self)
-        if position < 0:
-            found = re.search(rf"({_OPERAND}(?:\(\))?)(?:\[[^\]]*\])*\s*(?:\.|->)\s*(?:template\s+)?$", before)
-            return _plain(found[1]) if found else None
-        found = re.fullmatch(
-            rf"[\s&*]*(?:\([\w\s*]*\))?[\s&(]*({_OPERAND})(?:\[.*\])?[\s)]*", _at(arguments, position), re.S
-        )
-        return _plain(found[1]) if found else None
+        return self._operands[position + 1] if position + 1 < len(self._operands) else None
 
     def names(self) -> set[str]:
         return set(NAME.findall(" ".join(_parts(self)[1])))
 
     def target(self) -> str | None:
-        before = _parts(self)[0]
-        if found := re.search(rf"({_OPERAND})(?:\[[^\]]*\])*\s*=(?!=)[^=]*$", before):
+        return self._target
+
+    @cached_property
+    def _operands(self) -> list[str | None]:
+        """The receiver and then each argument, where it is a variable with or without a subscript."""
+        before, arguments = _parts(self)
+        found = [_RECEIVER.search(before), *map(_ARGUMENT.fullmatch, arguments)]
+        return [_plain(operand[1]) if operand else None for operand in found]
+
+    @cached_property
+    def _target(self) -> str | None:
+        if found := _ASSIGNED.search(_parts(self)[0]):
             return _plain(found[1])
         declared = _CALL.match(_code(self.file, self.line), max(self.end[1] - 1, 0))
         return declared[3] if declared else None

@@ -17,10 +17,12 @@ from npuemu.cpp.arguments import Parameter, encoded, fields_of, leaves, packed
 from npuemu.cpp.binary import Binary, Identity
 from npuemu.cpp.build import Recipe, preprocess
 from npuemu.cpp.calls import SYSTEM_WORKSPACE
-from npuemu.cpp.launching import CppLaunching, Invocation
+from npuemu.cpp.channel import parts
+from npuemu.cpp.diagnostics import LAUNCH
+from npuemu.cpp.launching import LOADED, CppLaunching, Invocation
 from npuemu.cpp.pointers import GM_START, following
 from npuemu.cpp.rewrite import INCLUDE, Global
-from npuemu.cpp.values import Caller
+from npuemu.cpp.values import Caller, target
 from npuemu.engine.device import current_device, launch
 from npuemu.engine.host import host_array, workspace
 from npuemu.engine.launch import Launch
@@ -29,7 +31,7 @@ from npuemu.isa.hardware import round_up
 
 File: TypeAlias = str | os.PathLike[str]
 
-_RUN, _DESCRIBE, _SLOT = 0, 1, 64
+_DESCRIBE, _SLOT = 1, 64
 """As in entry.h."""
 _MAX_BUILDS = 16
 # For DTYPE_ and ORIG_DTYPE_: the C++ type, and the vendor's number for it.
@@ -149,8 +151,8 @@ class _Build:
     def members(self) -> frozenset[str]:
         """Names that look like those of fields, in the user's structs and in ours."""
         code = self.units[0].code + "".join(map(Path.read_text, INCLUDE.glob("kernel_tiling/*")))
-        bodies = re.findall(r"\b(?:struct|class)\b[^;(){}]*\{(.*?)\n?\}\s*;(?<!\{\};)", code, re.S)
-        return frozenset(re.findall(r"\w[\s,]+(\w+)\s*(?=[;,=\[{])", " ".join(bodies)))
+        bodies = re.findall(r"\b(?:struct|class)\b[^;(){}]*\{(.*?)(?<!\{)\}\s*;", code, re.S)
+        return frozenset(re.findall(r"(\w+)\s*(?=[;,=\[{])", " ".join(bodies)))
 
     @cached_property
     def binary(self) -> Binary:
@@ -162,10 +164,10 @@ class _Build:
         caller = Caller()
         with closing(self.binary.start_core(Identity(0, 0, 1, 0, 1), _DESCRIBE, b"")) as channel:
             while batch := channel.batch():
-                for _, op, *call in batch:
-                    if not op:
-                        return list(caller.objects.values())
-                    caller.perform(op, *call)
+                for call, result, arguments, keywords in batch:
+                    if not (op := parts(call)[0]):
+                        return list(caller.values())
+                    caller.perform(target(op), result, arguments, keywords)
         raise UsageError(f"{self.recipe.sources[0].name} crashed before any kernel ran; look at its global objects")
 
 
@@ -223,8 +225,9 @@ def _type_macros(values: Mapping[str, Any], survey: _Build) -> Iterable[str]:
 def _entry(kernel: str, names: list[str], structs: Mapping[str, list[tuple[str, Any]]]) -> str:
     lines = [
         "#include <npuemu/entry.h>",
-        '#line 1 "<the launch from Python>"',
-        f"static const bool npuemu_ready = (npuemu::entries[{_RUN}] = [](void* c) {{ npuemu::enter(&{kernel}, c); }},",
+        f'#line 1 "{LAUNCH}"',
+        "static const bool npuemu_ready = (",
+        f"npuemu::entries[{LOADED}] = [](void* c) {{ npuemu::enter(&{kernel}, c); }},",
         f"npuemu::entries[{_DESCRIBE}] = [](void*) {{ npuemu::describe(&{kernel});",
     ]
     for name, fields in structs.items():
@@ -257,7 +260,7 @@ def _invocation(
             value = place(name, value, array.data.size)
         data = encoded(what, value or 0, "uint64", size) if is_pointer else encoded(what, value, element, size)
         closure += data.ljust(round_up(size, _SLOT), b"\0")
-    invocation = Invocation(f"{function.name}:{function.line}", _RUN, closure, arrays, starts)
+    invocation = Invocation(f"{function.name}:{function.line}", LOADED, closure, arrays, starts)
     if function.workspace:
         return invocation._replace(workspace=starts.get(function.workspace, 0))
     if needs_system_workspace:

@@ -46,7 +46,7 @@ def _loops(code: str, start: int, end: int) -> Iterator[Edit]:
     for found in _LOOP.finditer(code, start, end):
         close = closing(code, found.end() - 1)
         if found.start() in tails or re.search(
-            r"#\s*pragma\s+(GCC|clang)[^\n]*\s*$", code[start : found.start()][-200:]
+            r"#\s*pragma\s+(GCC|clang|unroll)[^\n]*\s*$", code[start : found.start()][-200:]
         ):
             continue
         if found[2]:

@@ -19,7 +19,16 @@ class Loops:
     def __init__(self) -> None:
         self.open: dict[int, _Open] = {}
 
-    def leave(self, staying: tuple[int, ...]) -> None:
+    def follow(self, handles: tuple[int, ...], kinds: tuple[int, ...], passes: tuple[int, ...]) -> None:
+        self._leave(handles)
+        for handle, kind, count in zip(handles, kinds, passes, strict=True):
+            if kind and handle not in self.open:
+                self.open[handle] = _Open(While(("progress",), kind >= Kind.POLL).__enter__())
+            if kind and self.open[handle].passes != count:
+                self.open[handle].passes = count
+                _another_pass(self.open[handle].watch, 0 if kind == Kind.STEADY_POLL else count)
+
+    def _leave(self, staying: tuple[int, ...]) -> None:
         for handle in [handle for handle in reversed(self.open) if handle not in staying]:
             self.open.pop(handle).watch.__exit__(None)
 
@@ -27,7 +36,7 @@ class Loops:
         """The passes stay, for the report of whatever ended the kernel."""
         scene = running.get().core.scene
         passes = scene.passes
-        self.leave(())
+        self._leave(())
         scene.passes = passes
 
 
@@ -35,15 +44,11 @@ def moved(*loops: int) -> None:
     """Each loop around the next call has three numbers: its handle, its kind and its pass."""
     program, kinds, passes = running.get(), loops[1::3], loops[2::3]
     state = program.state(Loops)
-    if state.open or any(kinds):
-        state.leave(loops[::3])
-        for handle, kind, count in zip(loops[::3], kinds, passes, strict=True):
-            if kind and handle not in state.open:
-                state.open[handle] = _Open(While(("progress",), kind >= Kind.POLL).__enter__())
-            if kind and state.open[handle].passes != count:
-                state.open[handle].passes = count
-                _another_pass(state.open[handle].watch, 0 if kind == Kind.STEADY_POLL else count)
-    program.core.scene.passes = tuple(filter(None, passes)) if 0 in passes else passes
+    try:
+        if state.open or any(kinds):
+            state.follow(loops[::3], kinds, passes)
+    finally:
+        program.core.scene.passes = tuple(filter(None, passes)) if 0 in passes else passes
 
 
 def _another_pass(watch: While, progress: int) -> None:

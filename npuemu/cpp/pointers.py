@@ -13,7 +13,7 @@ GM_START, GM_END = 0x1000_0000_0000, 0x5000_0000_0000
 GAP = 1 << 28
 """Allocations lie at least this far apart, so that a pointer which has left one still says which."""
 
-_SPACES = [space for space in Space if space is not Space.GM]
+_SPACES: list[Space] = [space for space in Space if space is not Space.GM]
 
 
 def following(start: int, size: int) -> int:

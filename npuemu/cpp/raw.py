@@ -57,7 +57,7 @@ def read(pointer: int, size: int) -> bytes:
     return memory.bytes[start : start + size].tobytes()
 
 
-def read_page(pointer: int, size: int) -> bytes:
+def read_page(pointer: int, size: int, is_store: bool) -> bytes:
     program = running.get()
     memory, offset = _place(program, pointer)
     first = offset - pointer % size
@@ -67,7 +67,10 @@ def read_page(pointer: int, size: int) -> bytes:
         whole = _Load(memory, start, end - start)
         whole.site = program.site()
         program.auto_sync.order(whole)
-    program.issue(_Load(memory, offset, 1))
+    if is_store:
+        program.core.catch_up()
+    else:
+        program.issue(_Load(memory, offset, 1))
     if start < end:
         _require_known(program, memory, start, end)
         page[start - first : end - first] = memory.bytes[start:end]

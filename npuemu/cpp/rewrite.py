@@ -44,9 +44,9 @@ class Unit:
         """The user's code, at the same offsets as in the text."""
         self.files = {file for _, file, _ in self._markers if not file.startswith("<")}
         self._edits: list[tuple[int, int, str]] = []
-        self.globals = [
-            found for at in re.finditer(r"\b__global__\b", self.code) if (found := self._global(at.start()))
-        ]
+        self.globals = list(
+            filter(None, (self._global(at.start()) for at in re.finditer(r"\b__global__\b", self.code)))
+        )
         self._edits += [(*found.span(), "") for found in _QUALIFIER.finditer(self.code)]
         self._edits += [(*found.span(1), "") for found in _BY_CORE_TYPE.finditer(self.code)]
         for found in _LAUNCH.finditer(self.code):
@@ -54,7 +54,10 @@ class Unit:
             settings = _MARKER.sub("", text[slice(*found.span(1))]).replace("\n", " ")
             self._edits += [(*found.span(), ""), (end, end, f", ::npuemu::launch({settings})")]
         self._edits += loop_edits(self.code)
-        tiling_type = tiling_type or self._tiling_type()
+        of_host = re.findall(r"npuemu_host_tiling = (\w+)", self.code) if "namespace optiling" in self.code else []
+        usings = "".join(f"using optiling::{name};" for name in of_host)
+        self._edits += [(*found.span(), usings) for found in re.finditer("__npuemu_host_tilings__", self.code)]
+        tiling_type = tiling_type or self._tiling_type(of_host)
         self._edits += [(*found.span(), tiling_type) for found in re.finditer("__npuemu_tiling__", self.code)]
 
     @cached_property
@@ -75,14 +78,13 @@ class Unit:
         start, file, line = self._markers[bisect_right(self._markers, offset, key=lambda marker: marker[0]) - 1]
         return file, line + self.text.count("\n", start + 1, offset)
 
-    def _tiling_type(self) -> str:
+    def _tiling_type(self, of_host: list[str]) -> str:
         """The type that the source registers, or else the only one that it declares for the host or reads."""
         chosen = "::npuemu::NoTilingType"
-        declared = set(re.findall(r"npuemu_host_tiling = (\w+)", self.code))
-        declared -= set(re.findall(r"(\w+) \w+\{\};", self.code))  # as fields of others
+        nested = re.findall(r"(\w+) \w+\{\};", self.code) if of_host else []
         for types in (
             set(re.findall(r"npuemu::fetched<(?!__npuemu)([^;]+?)>\(", self.code)),
-            {f"optiling::{name}" if "namespace optiling" in self.code else name for name in declared},
+            {f"optiling::{name}" for name in of_host if name not in nested},
             set(re.findall(r"npuemu::default_tiling<([^;]+?)>\(", self.code)),
         ):
             chosen = types.pop() if len(types) == 1 else chosen

@@ -25,48 +25,45 @@ _constants: dict[bytes, Any] = {}
 """Enum members, types and parameter structs, by their encoding."""
 
 
-class Caller:
-    """One C++ process as the emulator knows it: the host, or a core with its `pointers`."""
+class Caller(dict[bytes, Any]):
+    """One C++ process as the emulator knows it: the host, or a core with its `pointers`.
+
+    It maps the handles of the process's objects to them, and decodes any other bytes as a constant.
+    """
 
     def __init__(self, pointers: Pointers | None = None) -> None:
         self.pointers = pointers or Pointers({}, {})
-        self.objects: dict[int, Any] = {}
         self.arguments: list[Any] = []
         """Of the running call."""
         self._buffers: dict[bytes, GlobalTensor] = {}
-        # In the order of `Tag` in bridge.h.
-        self._tags: tuple[Callable[..., Any], ...] = (
-            self._object,
-            self._local,
-            self._global,
-            self._pointer,
-            self._list,
-            self._made,
-            self._element,
-            self._member,
-            self._struct,
-            self._bytes,
-        )
 
-    def perform(self, op: str, result: Any, arguments: list[Any], keywords: dict[str, Any]) -> bytes | None:
-        """Make one call. Returns the reply, if the process is waiting for one."""
-        for i, argument in enumerate(arguments):
-            kind = type(argument)
-            if kind is list:
-                arguments[i] = self._tags[argument[0]](*argument)
-            elif kind is bytes:
-                arguments[i] = _constants.get(argument) or self._constant(argument)
+    def __missing__(self, encoded: bytes) -> Any:
+        if (value := _constants.get(encoded)) is None:
+            value = self._value(msgspec.msgpack.decode(encoded))
+            if not isinstance(value, Params | Enum | DataType):
+                return value
+            if len(_constants) >= _MAX_CONSTANTS:
+                _constants.clear()
+            _constants[encoded] = value
+        self[encoded] = value
+        return value
+
+    def perform(self, function: Any, result: Any, given: list[Any], keywords: dict[str, Any] | None) -> bytes | None:
+        """Call what `target` gave. Returns the reply, if the process is waiting for one."""
+        self.arguments = arguments = []
+        for item in given:
+            kind = type(item)
+            arguments.append(self[item] if kind is bytes else _TAGS[item[0]](self, *item) if kind is list else item)
+        if type(function) is str:
+            function, arguments = getattr(arguments[0], function), arguments[1:]
         if keywords:
-            keywords = {name: self._value(value) for name, value in keywords.items()}
-        self.arguments = arguments
-        if op[0] == ".":
-            value = getattr(arguments[0], op[1:])(*arguments[1:], **keywords)
+            value = function(*arguments, **{name: self._value(item) for name, item in keywords.items()})
         else:
-            value = named(op)(*arguments, **keywords)
+            value = function(*arguments)
         if result is None:
             return None
-        if type(result) is int:
-            self.objects[result] = value
+        if type(result) is bytes:
+            self[result] = value
             return None
         return self._reply(value, *result)
 
@@ -84,28 +81,13 @@ class Caller:
 
     def _value(self, given: Any) -> Any:
         if type(given) is list:
-            return self._tags[given[0]](*given)
-        return self._constant(given) if type(given) is bytes else given
+            return _TAGS[given[0]](self, *given)
+        return self[given] if type(given) is bytes else given
 
-    def _constant(self, encoded: bytes) -> Any:
-        if encoded in _constants:
-            return _constants[encoded]
-        value = self._value(msgspec.msgpack.decode(encoded))
-        if isinstance(value, Params | Enum | DataType):
-            if len(_constants) >= _MAX_CONSTANTS:
-                _constants.clear()
-            _constants[encoded] = value
-        return value
-
-    def _object(self, _: int, handle: int) -> Any:
-        return self.objects.get(handle)
-
-    def _local(self, _: int, handle: int, element: str, bits: int, end: int | None, shape: Any) -> LocalTensor:
-        base: LocalTensor | None = self.objects.get(handle)
-        if base is None:
+    def _local(self, _: int, handle: bytes | None, element: str, bits: int, end: int | None, shape: Any) -> LocalTensor:
+        if handle is None:
             return LocalTensor(_element_type(element))
-        if not bits and base.dtype.name == element and end is shape is None:
-            return base
+        base: LocalTensor = self[handle]
         view = base._view()
         view.dtype = _element_type(element)
         if bits:
@@ -128,7 +110,7 @@ class Caller:
                 base.set_l2_cache_hint(self._value(mode), self._value(rw_mode))
             self._buffers[buffer] = base
         view = base._view()
-        view.address += _bytes_in(bits)
+        view.address += _bytes_in(bits) if bits & 7 else bits >> 3
         if shape:
             view.shape_info = self._value(shape)
         return view
@@ -139,8 +121,8 @@ class Caller:
     def _list(self, _: int, *items: Any) -> list[Any]:
         return list(map(self._value, items))
 
-    def _made(self, _: int, op: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-        values, given = self._list(_, *arguments), {name: self._value(value) for name, value in keywords.items()}
+    def _made(self, _: int, op: str, arguments: list[Any], keywords: dict[str, Any] | None) -> Any:
+        values, given = self._list(_, *arguments), {k: self._value(v) for k, v in (keywords or {}).items()}
         return methodcaller(op[1:], *values[1:], **given)(values[0]) if op[0] == "." else named(op)(*values, **given)
 
     def _element(self, _: int, element: str) -> DataType:
@@ -165,6 +147,18 @@ class Caller:
 
     def _bytes(self, _: int, data: bytes) -> bytes:
         return data
+
+
+# In the order of `Tag` in bridge.h.
+_TAGS: list[Callable[..., Any]] = [
+    getattr(Caller, f"_{tag}")
+    for tag in ("local", "global", "pointer", "list", "made", "element", "member", "struct", "bytes")
+]
+
+
+def target(op: str) -> Any:
+    """A function, or the name of a method of the first argument."""
+    return op[1:] if op[0] == "." else named(op)
 
 
 @cache

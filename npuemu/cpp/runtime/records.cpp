@@ -32,7 +32,7 @@ struct Buffer {
 constexpr size_t HEADER = 9, BATCH = 16384;
 Buffer draft, batch;  // a record may interrupt another, when an argument is read through a raw pointer
 uint32_t batched, handles;
-size_t latest;
+size_t latest, limit = 2048;  // the first batches are small, so that the emulator starts early
 bool may_drop;
 pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;  // among the threads of a host program
 
@@ -68,6 +68,7 @@ void put_int(int64_t value) { value < 0 ? put_number(0xd3, value, 8) : put_uint(
 void put_float(double value) { put_number(0xcb, __builtin_bit_cast(uint64_t, value), 8); }
 void put_text(const char* text) { text ? put_run(0xdb, text, strlen(text)) : put_nil(); }
 void put_bytes(const void* data, size_t size) { put_run(0xc6, data, size); }
+void put_handle(uint32_t handle) { put_number(0xc4, 5, 1), put_number(0xc1, handle, 4); }  // no constant starts with 0xc1
 void put_array(uint32_t items) { items < 16 ? put_number(0x90 + items, 0, 0) : put_number(0xdd, items, 4); }
 void put_map(uint32_t pairs) { pairs < 16 ? put_number(0x80 + pairs, 0, 0) : put_number(0xdf, pairs, 4); }
 void put_tag(Tag tag, uint32_t items) { put_array(1 + items), put_uint(tag); }
@@ -101,10 +102,14 @@ size_t open_record_at(const char* op, const uint32_t* stack, size_t depth) {
     if (Loop::has_moved) {
         Loop::has_moved = false;
         open_record_at("loops:moved", stack, depth);
-        put_nil(), put_loops(Loop::innermost, 0), put_map(0);
+        put_nil(), put_loops(Loop::innermost, 0), put_nil();
         append_record(start);
     }
-    put_array(5), put_bytes(stack, depth * sizeof *stack), put_text(op);
+    put_array(4);
+    size_t call = open_constant(), length = strlen(op) + 1;
+    memcpy(draft.grow(length), op, length);
+    memcpy(draft.grow(depth * sizeof *stack), stack, depth * sizeof *stack);
+    close_constant(call);
     return start;
 }
 
@@ -121,7 +126,7 @@ size_t open_record(const char* op) {
 }
 
 void append_record(size_t start) {
-    if (batch.size > BATCH) flush_records();
+    if (batch.size > limit) flush_records();
     if (!batch.size) batch.grow(HEADER);
     latest = batch.size;
     memcpy(batch.grow(draft.size - start), draft.data + start, draft.size - start);
@@ -155,7 +160,7 @@ void flush_records() {
     uint32_t size = batch.size - 4;
     memcpy(batch.data, &size, 4);
     store(batch.data + 4, 0xdd, batched, 4);
-    batch.size = batched = 0;
+    batch.size = batched = 0, limit = 2 * limit < BATCH ? 2 * limit : BATCH;
     send_bytes(batch.data, size + 4);
 }
 

@@ -1,6 +1,7 @@
 // Faults. One at a device address borrows that page from the emulator; any other is reported as a crash.
 #include <cxxabi.h>
 #include <execinfo.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,13 +51,22 @@ size_t unwind(uint32_t* stack, void* context) {
     _exit(1);
 }
 
+// Elsewhere a store is taken for a load, which costs a little more and is checked alike.
+bool is_store([[maybe_unused]] void* context) {
+#ifdef __x86_64__
+    return static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_ERR] & 2;
+#else
+    return false;
+#endif
+}
+
 void borrow_page(uintptr_t address, void* context) {
     if (borrowed == MAX_PAGES) return_pages();
     Page& page = pages[borrowed];
     page.depth = unwind(page.stack, context);
     page.data = reinterpret_cast<char*>(address - address % page_size);
     size_t start = open_record_at("raw:read_page", page.stack, page.depth);
-    put_array(2), put_text(""), put_uint(page_size), put_arguments(address, page_size);
+    put_array(2), put_text(""), put_uint(page_size), put_arguments(address, page_size, is_store(context));
     append_record(start);
     flush_records();
     if (!page.before) page.before = static_cast<char*>(malloc(page_size));
@@ -71,6 +81,8 @@ void borrow_page(uintptr_t address, void* context) {
 void on_signal(int number, siginfo_t* info, void* context) {
     auto address = reinterpret_cast<uintptr_t>(info->si_addr);
     if (number == SIGVTALRM) {
+        pollfd emulator{channel, 0, 0};
+        if (poll(&emulator, 1, 0) > 0) _exit(1);  // it has hung up
         static uint64_t seen;
         static int still;
         still = records == seen ? still + 1 : 0, seen = records;

@@ -57,6 +57,7 @@ inline const char* aclrtGetSocName() {
 }
 
 inline aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy) {
+    if (!size) return npuemu::give(pointer, nullptr), ACL_ERROR_INVALID_PARAM;
     return npuemu::give(pointer, npuemu::ask<void*>("host:aclrt_malloc", size));
 }
 
@@ -69,9 +70,10 @@ inline aclError aclrtMallocHost(void** pointer, size_t size) {
 
 inline aclError aclrtFreeHost(void* pointer) { return free(pointer), ACL_SUCCESS; }
 
-inline aclError aclrtMemcpy(void* dst, size_t dstMax, const void* src, size_t count, aclrtMemcpyKind kind) {
+// The pointers say which way a copy goes.
+inline aclError aclrtMemcpy(void* dst, size_t dstMax, const void* src, size_t count, aclrtMemcpyKind) {
     using npuemu::address;
-    npuemu::ask<bool>("host:aclrt_memcpy", address(dst), dstMax, address(src), count, kind);
+    auto kind = npuemu::ask<aclrtMemcpyKind>("host:aclrt_memcpy", address(dst), dstMax, address(src), count);
     if (kind == ACL_MEMCPY_HOST_TO_HOST) memmove(dst, src, count);
     if (kind == ACL_MEMCPY_HOST_TO_DEVICE) npuemu::copy_to_device(address(dst), static_cast<const char*>(src), count);
     if (kind == ACL_MEMCPY_DEVICE_TO_HOST) npuemu::copy_from_device(static_cast<char*>(dst), address(src), count);

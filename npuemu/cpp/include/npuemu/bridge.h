@@ -21,7 +21,7 @@ struct int4b_t {
 namespace npuemu {
 
 // The runtime's side: a record is MessagePack, and values.py reads it.
-enum Tag { OBJECT, LOCAL, GLOBAL, POINTER, LIST, MADE, ELEMENT, MEMBER, STRUCT, BYTES };
+enum Tag { LOCAL, GLOBAL, POINTER, LIST, MADE, ELEMENT, MEMBER, STRUCT, BYTES };
 void put_nil();
 void put_bool(bool value);
 void put_int(int64_t value);
@@ -29,6 +29,7 @@ void put_uint(uint64_t value);
 void put_float(double value);
 void put_text(const char* text);
 void put_bytes(const void* data, size_t size);
+void put_handle(uint32_t handle);
 void put_member(const char* members, int64_t value);
 void put_array(uint32_t items);
 void put_map(uint32_t pairs);
@@ -122,7 +123,7 @@ template <class... A>
 void put_arguments(const A&... arguments) {
     constexpr uint32_t keywords = (0 + ... + is_keyword<A>);
     put_array(sizeof...(A) - keywords), (put_positional(arguments), ...);
-    put_map(keywords), (put_keyword(arguments), ...);
+    keywords ? put_map(keywords) : put_nil(), (put_keyword(arguments), ...);
 }
 
 // The result of another call, as an argument. It refers to its own arguments, so use it within one statement.
@@ -158,14 +159,14 @@ R ask(const char* op, const A&... arguments) {
 struct Object {
     uint32_t handle = 0;
     explicit operator bool() const { return handle; }
-    void npuemu_put() const { put_tag(OBJECT, 1), put_uint(handle); }
+    void npuemu_put() const { handle ? put_handle(handle) : put_nil(); }
 };
 
 template <class... A>
 Object keep(const char* op, const A&... arguments) {
     Object result{new_handle()};
     size_t start = open_record(op);
-    put_uint(result.handle), put_arguments(arguments...);
+    put(result), put_arguments(arguments...);
     close_record(start);
     return result;
 }

@@ -97,4 +97,6 @@ inline int64_t get_subblockdim() { return npuemu::core.ratio; }
 inline void set_flag(pipe_t source, pipe_t target, int32_t id) { npuemu::call("set_flag", npuemu::made("calls:event", source, target), id); }
 inline void wait_flag(pipe_t source, pipe_t target, int32_t id) { npuemu::call("wait_flag", npuemu::made("calls:event", source, target), id); }
 inline void pipe_barrier(pipe_t pipe) { npuemu::call("pipe_barrier", pipe); }
+inline void ffts_cross_core_sync(pipe_t pipe, uint64_t word) { npuemu::call("calls:ffts_cross_core_sync", pipe, word); }
+inline void wait_flag_dev(uint16_t id) { npuemu::call("cross_core_wait_flag", id); }
 inline void set_ffts_base_addr(uint64_t) {}  // cross-core flags need no setting up here

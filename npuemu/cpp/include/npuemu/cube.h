@@ -36,6 +36,7 @@ struct LoadData2dTransposeParams {
 
 template <class T>
 struct LoadData3DParamsV2 {
+    static constexpr uint8_t NO_PADS[4] = {};
     uint8_t padList[4] = {};
     uint16_t l1H = 0, l1W = 0, channelSize = 0, kExtension = 0, mExtension = 0, kStartPt = 0, mStartPt = 0;
     uint8_t strideW = 1, strideH = 1, filterW = 1, filterH = 1, dilationFilterW = 1, dilationFilterH = 1;
@@ -51,6 +52,14 @@ struct LoadData3DParamsV2 {
           kStartPt(kStart), mStartPt(mStart), strideW(stepW), strideH(stepH), filterW(sideW), filterH(sideH),
           dilationFilterW(dilationW), dilationFilterH(dilationH), enTranspose(transposes), enSmallK(smallK), padValue(pad),
           filterSizeW(wide), filterSizeH(tall), fMatrixCtrl(right) {}
+    // As pyasc writes it.
+    LoadData3DParamsV2(uint8_t left, uint8_t right, uint8_t top, uint8_t bottom, uint16_t h, uint16_t w, uint16_t channels, uint16_t k,
+                       uint16_t m, uint16_t kStart, uint16_t mStart, uint8_t stepW, uint8_t stepH, uint8_t sideW, uint8_t sideH,
+                       uint8_t dilationW, uint8_t dilationH, bool transposes, T pad, bool wide, bool tall, bool isRight)
+        : LoadData3DParamsV2(NO_PADS, h, w, channels, k, m, kStart, mStart, stepW, stepH, sideW, sideH, dilationW,
+                             dilationH, transposes, false, pad, wide, tall, isRight) {
+        padList[0] = left, padList[1] = right, padList[2] = top, padList[3] = bottom;
+    }
     NPUEMU_FIELDS("LoadData3DParamsV2", padList, l1H, l1W, channelSize, kExtension, mExtension, kStartPt, mStartPt, strideW, strideH,
                   filterW, filterH, dilationFilterW, dilationFilterH, enTranspose, enSmallK, padValue, filterSizeW, filterSizeH, fMatrixCtrl)
 };

@@ -25,7 +25,7 @@ inline constexpr uint16_t ONE_BLK_SIZE = 32;
 inline constexpr int32_t DEFAULT_C0_SIZE = 32, BLOCK_CUBE = 16, ONE_REPEAT_BYTE_SIZE = 256, DEFAULT_BLK_NUM = 8,
                          DEFAULT_BLK_STRIDE = 1, K_MAX_DIM = 8;
 inline constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
-inline constexpr uint64_t MASK_PLACEHOLDER = 0;
+inline constexpr uint64_t MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {};
 inline constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 
 }  // namespace AscendC

@@ -14,6 +14,15 @@ enum KernelMetaType {
 inline void KERNEL_TASK_TYPE_DEFAULT(KernelMetaType) {}
 inline void KERNEL_TASK_TYPE(uint64_t, KernelMetaType) {}
 
+// A kernel's assert may go on with a format and its values.
+#define ascendc_assert(condition, ...) \
+    ((condition) ? void() : (__VA_OPT__((void)printf(__VA_ARGS__),) __assert_fail(#condition, __FILE__, __LINE__, __func__)))
+#ifndef NDEBUG
+#undef assert
+#define assert ascendc_assert
+#endif
+extern "C" void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
+
 inline GM_ADDR GetSysWorkSpacePtr() { return npuemu::ask<GM_ADDR>("calls:system_workspace"); }
 
 namespace AscendC {

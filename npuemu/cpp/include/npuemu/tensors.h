@@ -125,7 +125,7 @@ public:
     template <class U>
     LocalTensor<U> ReinterpretCast() const {
         LocalTensor<U> view(base_);
-        view.bits = bits, view.end_ = end_;
+        view.bits = bits, view.end_ = end_, view.isCast_ = true;
         return view;
     }
     npuemu::Place<LocalTensor, T> operator()(uint32_t index) const { return {*this, index}; }
@@ -148,13 +148,15 @@ public:
 
     void npuemu_put() const {
         using namespace npuemu;
-        put_tag(LOCAL, 5), put_uint(base_.handle), put_text(element_name<T>()), put_int(bits);
+        if (base_ && !bits && !isCast_ && end_ < 0 && !shape.shapeDim) return put(base_);
+        put_tag(LOCAL, 5), put(base_), put_text(element_name<T>()), put_int(bits);
         end_ < 0 ? put_nil() : put_int(end_), put_shape();
     }
 
 private:
     template <class> friend class LocalTensor;
     npuemu::Object base_;
+    bool isCast_ = false;
     int64_t end_ = -1;  // in bytes from the handle's tensor, once a size has been set
 };
 

@@ -62,7 +62,9 @@ void SetVectorMask(uint64_t high, uint64_t low) { npuemu::call("set_vector_mask"
                  (const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1), (dst, src0, src1))
 #define NPUEMU_WITH_SCALAR(Name, op)                     \
     NPUEMU_TAILS(Name, op, UnaryRepeatParams, (class T), \
-                 (const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<T> scalar), (dst, src, scalar))
+                 (const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<T> scalar), (dst, src, scalar)) \
+    NPUEMU_TAILS(Name, op, UnaryRepeatParams, (class T, class U), \
+                 (const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<U> scalar), (dst, src, scalar))
 #define NPUEMU_UNARY(Name, op) \
     NPUEMU_TAILS(Name, op, UnaryRepeatParams, (class T), (const LocalTensor<T>& dst, const LocalTensor<T>& src), (dst, src))
 
