@@ -8,7 +8,7 @@ import numpy as np
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.report.wording import pipe_label
-from npuemu.trace.results import Cause, Line, Wait
+from npuemu.trace.results import Cause, Wait
 
 
 def pipe_name(launch: Launch, kind: CoreKind, pipe: Pipe) -> str:
@@ -77,8 +77,3 @@ def line_costs(launch: Launch) -> list[LineCost]:
         figures = line.critical, sum(line.busy.values()) / count, line.waiting / count
         costs.append(LineCost(*place, texts.get(place, ""), *figures, busiest))
     return sorted(costs, key=lambda cost: (-cost.critical, -cost.busy))
-
-
-def line_cost(line: Line, cores: int) -> float:
-    """Cycles of work that a line gives the pipes of the mean core."""
-    return sum(line.busy.values()) / cores

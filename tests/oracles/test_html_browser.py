@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from npuemu.report import html
 from npuemu.report.html import save_html
 from npuemu.report.html.page import SCRIPTS
 from npuemu.report.palette import COLOURS, IDLE_COLOURS
+from npuemu.report.saved import load_run
 from npuemu.trace.results import Cause
 
 pytestmark = pytest.mark.oracle
@@ -264,6 +266,16 @@ def test_a_finding_leads_to_its_lines_in_two_files(show, tmp_path):
         assert report.page.locator("#source table:visible").count() == 1
 
 
+def test_a_reloaded_cpp_kernel_leads_to_its_header(show, tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "cpp" / "matmul_cube.asc"
+    subprocess.run([sys.executable, "-m", "npuemu", "run", example, "--out", tmp_path / "out"], check=True)
+    assert (tmp_path / "out" / "report.html").exists()
+    report = show(load_run(tmp_path / "out")[0])
+    report.page.get_by_role("button", name="cube_tile.h").click()
+    report.page.locator("tr.ran", has_text="Mmad(").click()
+    assert re.search(r"mmad: .* on M cube.* from cube_tile\.h:", report.text("#detail"))
+
+
 def test_markup_is_shown_as_text(show):
     launch = marked_up()
     report = show(launch)
@@ -311,19 +323,26 @@ def test_each_of_108_cores_can_be_reached(show):
         report = show(sample_launches.both_kinds[36](np.ones(256, np.float16), 4))
     assert len(np.unique(report.pixels(COLOURS[Pipe.MTE2], "#overview")[:, 1])) > 108 - 10  # less the frames
     assert report.page.locator("#core option").count() == 108
+    report.page.click("#lanes", position={"x": 900, "y": 8})
+    assert "How to explore" in report.text("#detail"), "the lanes open with a core's name on top, not a cut lane"
     for core in ("cube core 20", "vector core 3"):
         report.page.select_option("#core", label=core)
         report.page.click("#lanes", position={"x": 900, "y": 48})
         assert f"on{core}, block" in report.text("#detail")
     report.page.click("#overview", position={"x": 600, "y": 2 + 36 + 50})
     assert report.text("#core option:checked") in ("vector core 49", "vector core 50")  # a row is one pixel
+    before = report.text("#core option:checked")
+    report.page.focus("#lanes")
+    for _ in range(4):
+        report.keyboard.press("ArrowDown")
+    report.page.locator("#core option:checked", has_not_text=before).wait_for(state="attached", timeout=5000)
 
 
 def test_200_000_instructions_are_shades_that_zoom_into_bars(show):
     launch = sample_launches.doubling(blocks=1, tiles=15_400, tile=256, timing_only=True, check="off")
     assert launch.instructions >= 200_000
     report, run = show(launch), launch.trace.runs[0]
-    assert "Zoom in for flag arrows" in report.text("#window")
+    assert "zoom in for flag arrows" in report.text("#window")
     shade = np.median(report.pixels(COLOURS[Pipe.MTE2])[:, 2]) / 255
     assert shade == pytest.approx(run.busy[Pipe.MTE2] / (run.end - run.start), abs=0.02)
     report.page.click(f"#L0-{line_of('asc.data_copy(z_gm')}")

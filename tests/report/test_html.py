@@ -108,6 +108,13 @@ def test_the_page_has_every_part():
     assert links and all(part(root, link.removeprefix("#")) is not None for link in links)
 
 
+def test_a_cube_line_of_a_mixed_kernel_is_averaged_over_cube_cores_alone():
+    launch = sample_launches.mixed(blocks=2)
+    loading = np.mean([run.busy[Pipe.MTE2] for run in launch.trace.runs if run.kind == "cube"])
+    busy = text(part(parsed(launch), f"L0-{line_of('asc.data_copy(l1')}")[1])
+    assert loading <= int(busy.replace(",", "")) < 1.1 * loading  # the line's scalar work counts too
+
+
 def test_the_roofline_puts_the_launch_under_its_roofs():
     drawing = part(parsed(sample_launches.doubling()), "roofline").find("svg")
     across = {text(label): float(label.get("x")) for label in drawing if label.get("text-anchor") == "middle"}

@@ -28,14 +28,17 @@ class Choice {
   /** @type {(spot: Spot | undefined, keepsLine?: boolean) => void} */
   spot(spot, keepsLine = false) {
     if (!spot) return this.clear();
-    const { view } = this, { launch } = view, line = lineOf(launch, spot.row);
+    const { view } = this,
+      { launch } = view,
+      line = lineOf(launch, spot.row);
     if (!keepsLine) {
       view.line = undefined;
       this.siblings = line ? rowsOfLine(launch, line) : [];
     }
     view.spot = spot;
     markLine(line);
-    const set = setOf(launch, spot), wait = waitOf(launch, spot);
+    const set = setOf(launch, spot),
+      wait = waitOf(launch, spot);
     /** @type {(label: string, row: number) => HTMLElement} */
     const jump = (label, row) => button(label, () => this.row(row));
     const steps = [button("Previous", () => this.step(-1)), button("Next", () => this.step(1))];
@@ -66,7 +69,10 @@ class Choice {
 
   /** @type {(id: string, core: Core) => void} Fade all but a line's instructions, and go to one on or near `core`. */
   line(id, core) {
-    const { view } = this, { launch } = view, { rows } = launch, middle = view.focus();
+    const { view } = this,
+      { launch } = view,
+      { rows } = launch,
+      middle = view.focus();
     this.clear();
     this.siblings = rowsOfLine(launch, id);
     markLine(id);
@@ -84,12 +90,16 @@ class Choice {
       (rows.kind[row] === WORK ? 0 : launch.height) +
       Math.abs(launch.cores[launch.runs.core[rows.run[row]]].top - core.top) +
       Math.abs(rows.end[row] - middle) / view.whole;
-    this.row(this.siblings.reduce((best, row) => (distance(row) < distance(best) ? row : best)), true);
+    this.row(
+      this.siblings.reduce((best, row) => (distance(row) < distance(best) ? row : best)),
+      true,
+    );
   }
 
   /** @param {(Node | string)[]} children */
   show(...children) {
-    const panel = byId("detail"), focused = panel.contains(document.activeElement) && document.activeElement?.textContent;
+    const panel = byId("detail"),
+      focused = panel.contains(document.activeElement) && document.activeElement?.textContent;
     panel.replaceChildren(...children);
     [...panel.querySelectorAll("button")].find((each) => each.textContent === focused)?.focus();
     this.view.changed();
@@ -97,18 +107,21 @@ class Choice {
 }
 
 /** @type {(facts: string[][]) => HTMLElement} */
-const factTable = (facts) => make("table", ...facts.map(([name, fact]) => make("tr", make("th", name), make("td", fact))));
+const factTable = (facts) =>
+  make("table", ...facts.map(([name, fact]) => make("tr", make("th", name), make("td", fact))));
 
 /** @type {(launch: Launch, id: string) => number[]} */
 function rowsOfLine({ rows, sites }, id) {
-  const isOnLine = sites.map((site) => site === id), found = [];
+  const isOnLine = sites.map((site) => site === id),
+    found = [];
   for (let row = 0; row < rows.site.length; row++) if (isOnLine[rows.site[row]]) found.push(row);
   return found.sort((a, b) => rows.run[a] - rows.run[b] || rows.issued[a] - rows.issued[b]);
 }
 
-/** @type {(launch: Launch, row: number) => Spot} Its bar if it is work, its idle time if it held its pipe, or its mark. */
+/** @type {(launch: Launch, row: number) => Spot} Its bar, else the idle time that it caused, else its mark. */
 function spotOf(launch, row) {
-  const lane = launch.laneOf(row), end = launch.rows.end[row];
+  const lane = launch.laneOf(row),
+    end = launch.rows.end[row];
   for (const [number, series] of lane.series) {
     const i = [SCALAR, FULL_QUEUE, PATH].includes(number) ? -1 : series.row.indexOf(row);
     if (i >= 0) return { lane, number, row, start: series.start[i], end: series.end[i] };

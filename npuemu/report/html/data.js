@@ -26,15 +26,24 @@
  */
 
 /** Numbers of series. The first ten are the causes of trace/results.py. */
-const WORK = 0, SCALAR = 1, FLAG = 2, FULL_QUEUE = 4, CROSS_CORE = 5, MARKS = 10, PATH = 11;
+const WORK = 0,
+  SCALAR = 1,
+  FLAG = 2,
+  FULL_QUEUE = 4,
+  CROSS_CORE = 5,
+  MARKS = 10,
+  PATH = 11;
 /** A kind of instruction, as WORK is too. */
 const SET = 1;
 /** Pixels. */
-const LANE = 19, TITLE = 20, GUTTER = 112;
+const LANE = 19,
+  TITLE = 20,
+  GUTTER = 112;
 
 /** @param {Packed} packed */
 async function unpack({ length, parts, data }) {
-  const text = atob(data), deflated = new Uint8Array(text.length);
+  const text = atob(data),
+    deflated = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
   const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
@@ -61,7 +70,10 @@ async function unpackTable(table) {
 /** @param {Data} data */
 async function unpackLaunch(data) {
   const [runs, rows, stretches, path] = await Promise.all([
-    unpackTable(data.runs), unpackTable(data.rows), unpackTable(data.stretches), unpackTable(data.path),
+    unpackTable(data.runs),
+    unpackTable(data.rows),
+    unpackTable(data.stretches),
+    unpackTable(data.path),
   ]);
   let height = 0;
   const cores = data.cores.map(({ name, kind, pipes, starts }) => {
@@ -75,13 +87,25 @@ async function unpackLaunch(data) {
   const laneAt = (core, pipe) => cores[core].lanes.find((lane) => lane.pipe === pipe);
   let at = 0;
   for (const [core, pipe, number, length] of data.series) {
-    const [start, end, row] = [stretches.start, stretches.end, stretches.row].map((all) => all.subarray(at, at + length));
+    const [start, end, row] = [stretches.start, stretches.end, stretches.row].map((all) =>
+      all.subarray(at, at + length),
+    );
     laneAt(core, pipe)?.series.set(number, new Series(start, end, row));
     at += length;
   }
   const { cycles, mhz, names, sites, pipes, causes } = data;
   return {
-    cycles, mhz, names, sites, pipes, causes, cores, height, runs, rows, laneAt,
+    cycles,
+    mhz,
+    names,
+    sites,
+    pipes,
+    causes,
+    cores,
+    height,
+    runs,
+    rows,
+    laneAt,
     coresByKind: [...cores].sort((a, b) => a.kind.localeCompare(b.kind)),
     overhead: Math.min(...cores.map((core) => core.starts[0])),
     path: { ...path, series: new Series(path.start, path.end, new Float64Array(0)) },

@@ -28,7 +28,8 @@ const figure = (value, digits = 1) => value.toLocaleString("en-US", { maximumFra
  * @param {number} height
  */
 function blank(id, width, height) {
-  const canvas = byId(id, HTMLCanvasElement), ratio = devicePixelRatio;
+  const canvas = byId(id, HTMLCanvasElement),
+    ratio = devicePixelRatio;
   const [across, down] = [Math.round(width * ratio), Math.round(height * ratio)];
   if (canvas.width !== across || canvas.height !== down) {
     Object.assign(canvas, { width: across, height: down });
@@ -37,7 +38,11 @@ function blank(id, width, height) {
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   pen.setTransform(ratio, 0, 0, ratio, 0, 0);
   pen.clearRect(0, 0, width, height);
-  return Object.assign(pen, { font: "11px system-ui, sans-serif", textBaseline: "middle", imageSmoothingEnabled: false });
+  return Object.assign(pen, {
+    font: "11px system-ui, sans-serif",
+    textBaseline: "middle",
+    imageSmoothingEnabled: false,
+  });
 }
 
 /** @type {(colour: string) => number[]} From #rrggbb. */

@@ -3,17 +3,28 @@
 
 /** @type {(view: View, choice: Choice) => void} */
 function listen(view, choice) {
-  const { launch, scroller } = view, lanes = byId("lanes"), overview = byId("overview"), tip = byId("tip");
+  const { launch, scroller } = view,
+    lanes = byId("lanes"),
+    overview = byId("overview"),
+    tip = byId("tip");
   const cores = byId("core", HTMLSelectElement);
 
-  lanes.addEventListener("wheel", (event) => {
-    const scale = event.deltaMode ? 30 : 1, across = event.deltaX * scale, down = event.deltaY * scale;
-    if (event.shiftKey || Math.abs(across) > Math.abs(down)) view.move(view.from + ((across || down) / view.width) * view.span);
-    else if (event.offsetX >= GUTTER) view.zoom(Math.exp(-down / (event.ctrlKey ? 100 : 300)), view.time(event.offsetX));
-    else return; // over the names, it scrolls through the cores
-    event.preventDefault();
-    tip.hidden = true;
-  }, { passive: false });
+  lanes.addEventListener(
+    "wheel",
+    (event) => {
+      const scale = event.deltaMode ? 30 : 1,
+        across = event.deltaX * scale,
+        down = event.deltaY * scale;
+      if (event.shiftKey || Math.abs(across) > Math.abs(down))
+        view.move(view.from + ((across || down) / view.width) * view.span);
+      else if (event.offsetX >= GUTTER)
+        view.zoom(Math.exp(-down / (event.ctrlKey ? 100 : 300)), view.time(event.offsetX));
+      else return; // over the names, it scrolls through the cores
+      event.preventDefault();
+      tip.hidden = true;
+    },
+    { passive: false },
+  );
 
   /** @type {{x: number, y: number, from: number, top: number, hasMoved: boolean} | undefined} */
   let drag;
@@ -24,7 +35,8 @@ function listen(view, choice) {
   };
   lanes.onpointermove = (event) => {
     if (!drag) return showTip(launch, view.spotAt(event.offsetX, event.offsetY), event);
-    const across = event.clientX - drag.x, down = event.clientY - drag.y;
+    const across = event.clientX - drag.x,
+      down = event.clientY - drag.y;
     drag.hasMoved ||= Math.hypot(across, down) > 3;
     if (!drag.hasMoved) return;
     tip.hidden = true;

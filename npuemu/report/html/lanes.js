@@ -4,12 +4,19 @@
 /** @typedef {CanvasRenderingContext2D} Pen */
 
 /** The fewest pixels for each bar, mark and arrow at which they are drawn one by one. */
-const BAR_PITCH = 4, MARK_PITCH = 8, ARROW_PITCH = 24;
-const PATH_COLOUR = "#000000", ARROW_COLOUR = "#8a2be2", MARK_COLOUR = "#555555", FRAME_COLOUR = "#e0002a";
+const BAR_PITCH = 4,
+  MARK_PITCH = 8,
+  ARROW_PITCH = 24;
+const PATH_COLOUR = "#000000",
+  ARROW_COLOUR = "#8a2be2",
+  MARK_COLOUR = "#555555",
+  FRAME_COLOUR = "#e0002a";
 
 /** @param {View} view @returns {boolean} Whether flag arrows were too many to draw. */
 function paintLanes(view) {
-  const { launch } = view, cores = view.visibleCores(), right = GUTTER + view.width;
+  const { launch } = view,
+    cores = view.visibleCores(),
+    right = GUTTER + view.width;
   const pen = blank("lanes", right + 4, view.height);
   const [wantsArrows, wantsPath] = ["show-arrows", "show-path"].map((id) => byId(id, HTMLInputElement).checked);
   pen.translate(0, -view.top);
@@ -42,9 +49,11 @@ function paintLanes(view) {
   return crowded.length > 0;
 }
 
-/** @type {(pen: Pen, view: View, core: Core) => void} The time before a core's first block, and the start of the others. */
+/** @type {(pen: Pen, view: View, core: Core) => void} Launch overhead, and where each later block starts. */
 function paintStarts(pen, view, core) {
-  const top = core.top + TITLE - 3, height = core.bottom - top, edge = view.x(core.starts[0]) - GUTTER;
+  const top = core.top + TITLE - 3,
+    height = core.bottom - top,
+    edge = view.x(core.starts[0]) - GUTTER;
   pen.fillStyle = "#faf7f0";
   pen.fillRect(GUTTER, top, Math.min(edge, view.width), height);
   pen.fillStyle = "#6b6b6b";
@@ -70,7 +79,9 @@ function paintLane(pen, view, lane, wantsPath) {
     if (line) paintSeries(pen, view, line.part(whole), colour, top, height);
     paintNames(pen, view, lane, number, whole);
   }
-  const marks = lane.series.get(MARKS), path = lane.series.get(PATH), base = lane.top + LANE;
+  const marks = lane.series.get(MARKS),
+    path = lane.series.get(PATH),
+    base = lane.top + LANE;
   if (path && wantsPath) paintSeries(pen, view, path, PATH_COLOUR, lane.top, 3, 0);
   if (!marks) return;
   const [first, last] = view.sparse(marks, MARK_PITCH) ?? [0, 0];
@@ -91,7 +102,8 @@ function paintSeries(pen, view, series, colour, top, height, gap = 1) {
     }
     return;
   }
-  const shares = series.coverage(view.from, view.to, view.width), pixels = new Uint8ClampedArray(4 * view.width);
+  const shares = series.coverage(view.from, view.to, view.width),
+    pixels = new Uint8ClampedArray(4 * view.width);
   const [red, green, blue] = channels(colour);
   for (let x = 0; x < view.width; x++) {
     pixels[4 * x] = red;
@@ -102,7 +114,7 @@ function paintSeries(pen, view, series, colour, top, height, gap = 1) {
   pen.drawImage(picture(view.width, 1, pixels), GUTTER, top, view.width, height);
 }
 
-/** @type {(view: View, start: number, end: number) => number[]} The left and width of what is on screen of a stretch. */
+/** @type {(view: View, start: number, end: number) => number[]} The left and width of its part on screen. */
 function extent(view, start, end) {
   const left = Math.max(view.x(start), GUTTER - 3);
   return [left, Math.min(view.x(end), GUTTER + view.width + 8) - left];
@@ -110,10 +122,13 @@ function extent(view, start, end) {
 
 /** @type {(pen: Pen, view: View, lane: Lane, number: number, series: Series) => void} As much as fits on each bar. */
 function paintNames(pen, view, lane, number, series) {
-  const { launch } = view, [first, last] = view.sparse(series, BAR_PITCH) ?? [0, 0];
-  const [red, green, blue] = channels(launch.pipes[lane.pipe].colour), isDark = 0.3 * red + 0.6 * green + 0.1 * blue < 130;
+  const { launch } = view,
+    [first, last] = view.sparse(series, BAR_PITCH) ?? [0, 0];
+  const [red, green, blue] = channels(launch.pipes[lane.pipe].colour),
+    isDark = 0.3 * red + 0.6 * green + 0.1 * blue < 130;
   for (let i = first; i < last; i++) {
-    const [left, width] = extent(view, series.start[i], series.end[i]), row = series.row[i];
+    const [left, width] = extent(view, series.start[i], series.end[i]),
+      row = series.row[i];
     if (width < 26) continue;
     const text = barLabels(launch, lane, number, row).find((label) => pen.measureText(label).width + 8 < width);
     const isFaded = view.line && lineOf(launch, row) !== view.line.id;
@@ -124,7 +139,8 @@ function paintNames(pen, view, lane, number, series) {
 
 /** @type {(pen: Pen, view: View) => void} Join the parts of the critical path where it changes lane. */
 function paintPathSteps(pen, view) {
-  const { path, laneAt } = view.launch, [first, last] = view.sparse(path.series, BAR_PITCH) ?? [0, 0];
+  const { path, laneAt } = view.launch,
+    [first, last] = view.sparse(path.series, BAR_PITCH) ?? [0, 0];
   pen.fillStyle = PATH_COLOUR;
   for (let i = Math.max(first, 1); i < last; i++) {
     const [from, to] = [i - 1, i].map((step) => laneAt(path.core[step], path.pipe[step])?.top ?? 0);
@@ -134,13 +150,16 @@ function paintPathSteps(pen, view) {
 
 /** @type {(pen: Pen, view: View, core: Core) => boolean} An arrow for each wait that held its pipe, unless too many. */
 function paintArrows(pen, view, core) {
-  const { rows } = view.launch, waits = [];
+  const { rows } = view.launch,
+    waits = [];
   for (const lane of core.lanes) {
     for (const series of [lane.series.get(FLAG), lane.series.get(CROSS_CORE)]) {
       if (!series) continue;
       const shown = view.sparse(series, ARROW_PITCH);
       if (!shown) return false;
-      waits.push(...series.row.subarray(...shown).filter((row) => rows.pipe[row] === lane.pipe && rows.cause[row] >= 0));
+      waits.push(
+        ...series.row.subarray(...shown).filter((row) => rows.pipe[row] === lane.pipe && rows.cause[row] >= 0),
+      );
     }
   }
   for (const wait of waits) paintArrow(pen, view, wait, 1);
@@ -149,10 +168,13 @@ function paintArrows(pen, view, core) {
 
 /** @type {(pen: Pen, view: View, wait: number, weight: number) => void} From a set to its wait. */
 function paintArrow(pen, view, wait, weight) {
-  const { rows, laneOf } = view.launch, set = rows.cause[wait];
+  const { rows, laneOf } = view.launch,
+    set = rows.cause[wait];
   const [fromX, toX] = [Math.min(rows.end[set], rows.end[wait]), rows.end[wait]].map((time) => view.x(time));
   const [fromY, toY] = [set, wait].map((row) => laneOf(row).top + LANE / 2);
-  const bend = Math.max(toX - fromX, 0) < 14 ? 14 : 0, middleX = (fromX + toX) / 2 - bend, middleY = (fromY + toY) / 2;
+  const bend = Math.max(toX - fromX, 0) < 14 ? 14 : 0,
+    middleX = (fromX + toX) / 2 - bend,
+    middleY = (fromY + toY) / 2;
   Object.assign(pen, { strokeStyle: ARROW_COLOUR, fillStyle: ARROW_COLOUR, lineWidth: weight });
   pen.beginPath();
   pen.moveTo(fromX, fromY);
@@ -165,7 +187,8 @@ function paintArrow(pen, view, wait, weight) {
 
 /** @type {(pen: Pen, x: number, y: number, dx: number, dy: number, size: number) => void} Its tip and direction. */
 function triangle(pen, x, y, dx, dy, size) {
-  const scale = size / Math.hypot(dx, dy), [along, down] = [dx * scale, dy * scale];
+  const scale = size / Math.hypot(dx, dy),
+    [along, down] = [dx * scale, dy * scale];
   pen.moveTo(x, y);
   pen.lineTo(x - along - down / 2, y - down + along / 2);
   pen.lineTo(x - along + down / 2, y - down - along / 2);
@@ -173,7 +196,8 @@ function triangle(pen, x, y, dx, dy, size) {
 
 /** @type {(pen: Pen, view: View, spot: Spot) => void} Frame what is chosen, and draw its flag at any zoom. */
 function paintSpot(pen, view, spot) {
-  const { launch } = view, [left, width] = extent(view, spot.start, spot.end);
+  const { launch } = view,
+    [left, width] = extent(view, spot.start, spot.end);
   const wait = setOf(launch, spot) >= 0 ? spot.row : waitOf(launch, spot);
   if (wait >= 0) paintArrow(pen, view, wait, 2);
   Object.assign(pen, { strokeStyle: FRAME_COLOUR, lineWidth: 2 });

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
+from typing import TypeAlias
 
 from npuemu.engine.launch import Launch
 from npuemu.report.html.markup import Markup, bar, joined, tag
 from npuemu.report.palette import COLOURS
-from npuemu.report.totals import core_counts, line_cost
-from npuemu.trace.results import Line
+from npuemu.report.totals import line_costs
 
 MAX_WHOLE_FILE = 2000
 """Lines. Of a longer file, only those near the kernel's calls are shown."""
 _CONTEXT = 10
+_Figures: TypeAlias = dict[tuple[str, int], list[str]]
 _HEADS = {
     "critical path cycles": "Its part of the launch's time. The bar has the colour of the pipe that it uses most",
-    "busy": "Cycles of work that it gives the pipes of the mean core",
-    "waiting": "Cycles for which it holds a pipe of the mean core",
+    "busy": "Cycles of work that it gives the pipes, as the mean over the cores that ran it",
+    "waiting": "Cycles for which it holds a pipe, as the mean over the cores that ran it",
     "count": "Its instructions on all cores, flags and barriers included",
     "line": None,
 }
@@ -48,7 +49,7 @@ class Listing:
         launch = self._launch
         if not self._texts:
             return tag("p", "No line of source made a call.", class_="reading")
-        costs = {} if launch.trace.dropped else {(line.file, line.line): line for line in launch.analysis.lines}
+        costs = {} if launch.trace.dropped else _figures(launch)
         first = next(iter(costs), launch.trace.sites[0][:2])  # the page opens at the dearest line
         heads = [tag("th", head, title=meaning, class_="figure") for head, meaning in _HEADS.items()]
         return joined(
@@ -62,7 +63,7 @@ class Listing:
             for file in self._texts
         )
 
-    def _rows(self, file: str, costs: dict[tuple[str, int], Line], first: tuple[str, int]) -> Iterator[Markup]:
+    def _rows(self, file: str, costs: _Figures, first: tuple[str, int]) -> Iterator[Markup]:
         texts, launch = self._texts[file], self._launch
         called = {line for own, line in self._called if own == file}
         if len(texts) <= MAX_WHOLE_FILE:
@@ -77,7 +78,7 @@ class Listing:
                 yield tag("tr", *[tag("td")] * len(_HEADS), tag("td", "\N{VERTICAL ELLIPSIS}"))
             text = texts[number - 1].rstrip() if 0 < number <= len(texts) else "(the source is not available)"
             cost = costs.get((file, number))
-            cells = self._figures(cost) if cost else [""] * (len(_HEADS) - 1)
+            cells = cost or [""] * (len(_HEADS) - 1)
             classes = ["ran" * bool(cost), marks.get((file, number)), "first" * ((file, number) == first)]
             yield tag(
                 "tr",
@@ -87,15 +88,16 @@ class Listing:
                 tabindex=0 if cost else None,
             )
 
-    def _figures(self, line: Line) -> list[str]:
-        cores, cycles = sum(core_counts(self._launch).values()), self._launch.analysis.cycles
-        colour = COLOURS[max(line.busy, key=line.busy.__getitem__)] if line.busy else "#555"
-        critical, busy, waiting = (
-            f"{figure:,.0f}" if figure > 0.5 else ""
-            for figure in (line.critical, line_cost(line, cores), line.waiting / cores)
-        )
-        share = bar(line.critical / cycles, colour) if critical else ""
-        return [joined([critical, share]), busy, waiting, f"{line.instructions:,}"]
+
+def _figures(launch: Launch) -> _Figures:
+    """The cells of each line that ran, dearest first."""
+    counts, cells = {(line.file, line.line): line.instructions for line in launch.analysis.lines}, {}
+    for cost in line_costs(launch):
+        critical, busy, waiting = (f"{n:,.0f}" if n > 0.5 else "" for n in (cost.critical, cost.busy, cost.waiting))
+        colour = "#555" if cost.busiest is None else COLOURS[cost.busiest]
+        share = bar(cost.critical / launch.analysis.cycles, colour) if critical else ""
+        cells[cost.file, cost.line] = [joined([critical, share]), busy, waiting, f"{counts[cost.file, cost.line]:,}"]
+    return cells
 
 
 def _shortest(file: str, files: Iterable[str]) -> str:

@@ -3,18 +3,25 @@
 
 /** @param {Data} data */
 async function startTimeline(data) {
-  const launch = await unpackLaunch(data), cores = byId("core", HTMLSelectElement);
+  const launch = await unpackLaunch(data),
+    cores = byId("core", HTMLSelectElement);
   const view = new View(launch, () => {
-    const hint = paintLanes(view) ? "Zoom in for flag arrows. " : "";
+    const hint = paintLanes(view) ? "; zoom in for flag arrows" : "";
     paintOverview(view);
     paintAxis(view);
-    const shown = view.visibleCores(), span = `${figure(view.span / launch.mhz, 3)} \u00b5s`;
+    const shown = view.visibleCores(),
+      span = `${figure(view.span / launch.mhz, 3)} \u00b5s`;
     if (!shown.includes(launch.cores[cores.selectedIndex])) cores.selectedIndex = launch.cores.indexOf(shown[0]);
-    byId("window").textContent = `${hint}Cycles ${figure(view.from)} to ${figure(view.to)} (${span})`;
+    byId("window").textContent = `Cycles ${figure(view.from)} to ${figure(view.to)} (${span})${hint}`;
   });
-  const choice = new Choice(view), last = launch.cores[launch.path.core.at(-1) ?? 0];
+  const choice = new Choice(view),
+    last = launch.cores[launch.path.core.at(-1) ?? 0];
   const isLast = (/** @type {Core} */ core) => core === last && launch.cores.length > 1;
-  cores.append(...launch.cores.map((core) => new Option(core.name + (isLast(core) ? " (last to finish)" : ""), "", false, core === last)));
+  cores.append(
+    ...launch.cores.map(
+      (core) => new Option(core.name + (isLast(core) ? " (last to finish)" : ""), "", false, core === last),
+    ),
+  );
   byId("detail").hidden = false;
   fillLegend(launch);
   view.fit();

@@ -9,9 +9,12 @@ const overviewPitch = ({ cores }) => Math.max(Math.min(Math.floor(72 / cores.len
 
 /** @param {View} view */
 function paintOverview(view) {
-  const { launch, width } = view, pitch = overviewPitch(launch), height = pitch * launch.cores.length;
+  const { launch, width } = view,
+    pitch = overviewPitch(launch),
+    height = pitch * launch.cores.length;
   if (overviewPicture?.width !== width) overviewPicture = busiestPipes(view);
-  const pen = blank("overview", GUTTER + width + 4, height + 4), shown = view.visibleCores();
+  const pen = blank("overview", GUTTER + width + 4, height + 4),
+    shown = view.visibleCores();
   pen.translate(0, 2);
   pen.fillStyle = "#faf7f0";
   pen.fillRect(GUTTER, 0, width, height);
@@ -34,12 +37,15 @@ function busiestPipes({ launch, width, whole }) {
     const most = new Float32Array(width);
     for (const { pipe, series } of core.lanes) {
       const colour = channels(launch.pipes[pipe].colour);
-      series.get(WORK)?.coverage(0, whole, width).forEach((share, x) => {
-        const weight = pipe ? share : share / 10;
-        if (weight <= most[x]) return;
-        most[x] = weight;
-        pixels.set([...colour, 255 * share], 4 * (y * width + x));
-      });
+      series
+        .get(WORK)
+        ?.coverage(0, whole, width)
+        .forEach((share, x) => {
+          const weight = pipe ? share : share / 10;
+          if (weight <= most[x]) return;
+          most[x] = weight;
+          pixels.set([...colour, 255 * share], 4 * (y * width + x));
+        });
     }
   });
   return picture(width, launch.cores.length, pixels);
@@ -47,13 +53,15 @@ function busiestPipes({ launch, width, whole }) {
 
 /** @param {View} view */
 function paintAxis(view) {
-  const pen = blank("axis", GUTTER + view.width + 4, 20), least = (view.span / view.width) * 90;
+  const pen = blank("axis", GUTTER + view.width + 4, 20),
+    least = (view.span / view.width) * 90;
   const power = 10 ** Math.floor(Math.log10(least));
   const step = Math.max([1, 2, 5].map((times) => times * power).find((each) => each >= least) ?? 10 * power, 1);
   pen.fillStyle = "#444";
   pen.fillText("cycles since launch", 3, 11, GUTTER - 8);
   for (let time = Math.ceil(view.from / step) * step; time <= view.to; time += step) {
-    const x = Math.round(view.x(time)), text = figure(time);
+    const x = Math.round(view.x(time)),
+      text = figure(time);
     pen.fillRect(x, 6, 1, 14);
     if (x + pen.measureText(text).width < GUTTER + view.width) pen.fillText(text, x + 4, 11);
   }
@@ -70,7 +78,8 @@ function fillLegend(launch) {
   };
   const idle = launch.causes.filter(({ colour }, cause) => colour && lanes.some(({ series }) => series.has(cause)));
   byId("legend").append(
-    make("div",
+    make(
+      "div",
       entry("thick bar: executing (paler where it does so part of the time)", launch.pipes[1].colour, "\u2588 "),
       entry("critical path", PATH_COLOUR),
       entry("from a flag's set to the wait that it ends", ARROW_COLOUR, "\u2192 "),

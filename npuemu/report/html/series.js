@@ -1,5 +1,5 @@
 // @ts-check
-// Stretches of time in order, and what a window or a pixel holds of them, at a cost that barely grows with their number.
+// Stretches of time in order, and what a window or a pixel holds of them, found by bisection.
 
 class Series {
   /**
@@ -32,7 +32,9 @@ class Series {
    * @param {number} count
    */
   coverage(from, to, count) {
-    const { start, end } = this, step = (to - from) / count, shares = new Float32Array(count);
+    const { start, end } = this,
+      step = (to - from) / count,
+      shares = new Float32Array(count);
     if (!this.sums) {
       this.sums = new Float64Array(end.length + 1);
       for (let i = 0; i < end.length; i++) this.sums[i + 1] = this.sums[i] + end[i] - start[i];

@@ -45,7 +45,9 @@ function startSource(choose) {
 
   /** @param {Event} event */
   const follow = (event) => {
-    const target = /** @type {Element} */ (event.target), link = target.closest("a"), line = target.closest("tr.ran");
+    const target = /** @type {Element} */ (event.target),
+      link = target.closest("a"),
+      line = target.closest("tr.ran");
     if (link) {
       event.preventDefault();
       choose(link.hash.slice(1));

@@ -6,7 +6,7 @@ from npuemu.checks.findings import Location
 from npuemu.engine.launch import Launch
 from npuemu.report.html.listing import Listing
 from npuemu.report.html.markup import Markup, joined, more, tag
-from npuemu.report.wording import bound, caveats, counted, figures, heading
+from npuemu.report.wording import bound, caveats, figures, heading
 
 MAX_NOTES = 200
 """Findings that are listed. Errors come first."""
@@ -26,15 +26,15 @@ def headline(launch: Launch) -> Markup:
 
 def notes(launch: Launch, listing: Listing) -> Markup:
     """Findings and then advice. Each is one line that opens; the first that matters is open."""
-    cards = []
+    cards: list[tuple[str, str, str, Markup]] = []
     for finding in launch.findings[:MAX_NOTES]:
         others = f" and {len(finding.cores) - 1} more" * (len(finding.cores) > 1)
-        where = f"On {finding.cores[0]}{others}; {counted(finding.count, 'time')} in all." if finding.cores else ""
+        times = f", {finding.count:,} times in all" * (finding.count > len(finding.cores))
+        where = f"On {finding.cores[0]}{others}{times}." if finding.cores else ""
         body = _body(listing, finding.locations, finding.message, where, finding.fix)
         cards.append((finding.severity, finding.code, finding.message, body))
     for advice in launch.advice:
-        measured = f"Simulated again with this change, it took {advice.saving or 0:,} cycles fewer."
-        body = _body(listing, advice.locations, advice.message, measured * (advice.saving is not None), advice.fix)
+        body = _body(listing, advice.locations, advice.message, "", advice.fix)
         if advice.kind != "bound":
             cards.append(("advice", advice.kind, advice.message, body))
         elif body:

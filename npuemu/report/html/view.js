@@ -21,9 +21,10 @@ class View {
     this.width = this.top = this.height = 1;
     /** @type {Spot | undefined} */
     this.spot = undefined;
-    /** @type {{id: string, part: (series: Series) => Series} | undefined} The chosen line, and what is its in a series. */
+    /** @type {{id: string, part: (series: Series) => Series} | undefined} The chosen line and its stretches. */
     this.line = undefined;
     this.isDue = false;
+    byId("extent").style.height = `${launch.height}px`;
   }
 
   get span() {
@@ -72,17 +73,18 @@ class View {
 
   /** The middle of what is chosen if that is on screen, or else of the work that is. */
   focus() {
-    const chosen = this.spot ? (this.spot.start + this.spot.end) / 2 : -1, { overhead } = this.launch;
+    const chosen = this.spot ? (this.spot.start + this.spot.end) / 2 : -1,
+      { overhead } = this.launch;
     if (chosen >= this.from && chosen <= this.to) return chosen;
     return ((overhead < this.to ? Math.max(this.from, overhead) : this.from) + this.to) / 2;
   }
 
-  /** Make the lanes as long as their cores, and so much longer that a whole core is at the top when they end. */
+  /** Leave so much room after the last core that a whole one is at the top when the lanes end. */
   fit() {
-    const { cores, height } = this.launch, { style } = byId("extent");
-    style.height = `${height}px`;
-    const room = this.scroller.clientHeight, top = cores.find((core) => core.top + room >= height)?.top ?? 0;
-    style.height = `${Math.max(top + room, height)}px`;
+    const { cores, height } = this.launch,
+      room = this.scroller.clientHeight;
+    const top = cores.find((core) => core.top + room >= height)?.top ?? 0;
+    byId("extent").style.height = `${Math.max(top + room, height)}px`;
     this.changed();
   }
 
@@ -106,23 +108,30 @@ class View {
   /** @type {(series: Series, pitch: number) => number[] | undefined} Those on screen, if each has `pitch` pixels. */
   sparse(series, pitch) {
     const [first, last] = series.within(this.from, this.to);
-    const pixels = Math.min(this.x(series.end[last - 1]), GUTTER + this.width) - Math.max(this.x(series.start[first]), GUTTER);
+    const pixels =
+      Math.min(this.x(series.end[last - 1]), GUTTER + this.width) - Math.max(this.x(series.start[first]), GUTTER);
     return last - first < 8 || (last - first) * pitch <= pixels ? [first, last] : undefined;
   }
 
   /** @type {(x: number, y: number) => Spot | undefined} What a point of the lanes' canvas shows. */
   spotAt(x, y) {
-    const down = y + this.top, time = this.time(x), pixel = this.span / this.width;
-    const lane = this.visibleCores().flatMap((core) => core.lanes).find(({ top }) => down >= top && down < top + LANE);
+    const down = y + this.top,
+      time = this.time(x),
+      pixel = this.span / this.width;
+    const lane = this.visibleCores()
+      .flatMap((core) => core.lanes)
+      .find(({ top }) => down >= top && down < top + LANE);
     if (!lane || x < GUTTER) return undefined;
-    const marks = lane.series.get(MARKS), atMarks = down - lane.top > LANE - 7 && marks && this.sparse(marks, MARK_PITCH);
+    const marks = lane.series.get(MARKS),
+      atMarks = down - lane.top > LANE - 7 && marks && this.sparse(marks, MARK_PITCH);
     const tries = [[MARKS, atMarks ? 4 : -1], [WORK, 1], ...this.launch.causes.map((_, cause) => [cause, 0])];
     for (const [number, slack] of tries) {
       const series = lane.series.get(number);
       if (!series || slack < 0) continue;
       let [first, last] = series.within(time, time);
       if (first === last) [first, last] = series.within(time - slack * pixel, time + slack * pixel);
-      if (first < last) return { lane, number, row: series.row[first], start: series.start[first], end: series.end[first] };
+      if (first < last)
+        return { lane, number, row: series.row[first], start: series.start[first], end: series.end[first] };
     }
     return undefined;
   }
