@@ -73,8 +73,8 @@ class Demand:
         self.threads = threads
         self.warps = -(-threads // WARP)
         self.cache_bytes = self.registers = self.register_limit = 0
-        self.work: list[tuple[Operation, int, Any, object]] = []
-        """Each operation, its count, the mask of its threads and its line."""
+        self.work: list[tuple[Operation, int, Any]] = []
+        """Each operation, its count and the mask of its threads."""
         self.operations = np.zeros((1, self.warps, len(Operation)))
         self.waits = np.zeros((1, self.warps, len(Wait)))
         self.traffic = np.zeros((1, len(Traffic)))
@@ -93,12 +93,12 @@ class Demand:
 
     def begin_pass(self, mask: Any) -> None:
         self._group += 1
-        self.work.append((Operation.PASS, 1, mask, None))
+        self.work.append((Operation.PASS, 1, mask))
 
     def barrier(self) -> None:
         self._group += 1
         self.phases += 1
-        self.work.append((Operation.BARRIER, 1, True, None))
+        self.work.append((Operation.BARRIER, 1, True))
 
     def access(self, kind: Access, lanes: Array, base: int, elements: Array, size: int, waits: bool) -> None:
         """Threads `lanes` touch `size` bytes each. `waits` says that this must follow the loads before it."""
@@ -126,7 +126,7 @@ class Demand:
         phase = self._digested_phases
         totals: dict[tuple[int, int, int], int] = {}
         masks = {}
-        for operation, count, mask, _ in self.work:
+        for operation, count, mask in self.work:
             key = phase, id(mask), operation
             if key in totals:
                 totals[key] += count

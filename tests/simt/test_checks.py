@@ -167,6 +167,9 @@ def fatal(x, y, mistake: asc.ConstExpr[str]):
     elif mistake == "step-limit":
         while i != 7:
             i += 2
+    elif mistake == "wrapping":
+        for _ in range(i, asc.uint32(2**32 - 1), asc.uint32(2**31)):
+            pass
     elif mistake == "bad-value":
         if i < 5:
             some = 1
@@ -194,6 +197,10 @@ def test_fatal_mistakes_name_the_line_inside_the_function(code, line, fact):
     for timing_only in (False, True):
         findings = found(fatal[1, 8], X, np.zeros(8, np.int32), code, max_steps=200, timing_only=timing_only)
         says(findings, f"error[{code}]", [line], fact)
+
+
+def test_a_counter_that_wraps_is_an_endless_loop():
+    says(found(fatal[1, 8], X, X, "wrapping", max_steps=200), "error[step-limit]", ["for _ in range"])
 
 
 def test_the_launch_bound():
@@ -228,6 +235,21 @@ def staged(x, y, mended: Bool, count: asc.ConstExpr[int] = 64):
 def test_a_call_races_with_a_copy_only_in_the_bytes_that_it_touches():
     says(diagnose(staged[1], X[63::-1][::-1] + 1), "error[race]", ["source[32:]", "source, target"], "MTE2_V")
     assert found(staged[1], X, np.zeros(32, np.int32), False, 32) == []
+
+
+def test_bytes_that_no_thread_wrote_are_followed_to_the_output():
+    @asc.jit
+    def kernel(x, y, mended: Bool):
+        tile, y_gm = asc.LocalTensor(asc.int32, asc.TPosition.VECOUT, 0, 64), asc.GlobalTensor()
+        y_gm.set_global_buffer(y)
+        simt.vf_call(reverse, 64, x, tile, 64 if mended else 61)
+        asc.set_flag(asc.HardEvent.V_MTE3, 0)
+        asc.wait_flag(asc.HardEvent.V_MTE3, 0)
+        asc.data_copy(y_gm, tile, 64)
+
+    assert found(kernel[1], X, np.zeros(64, np.int32), True) == []
+    (finding,) = found(kernel[1], X, np.zeros(64, np.int32), False)
+    assert "unwritten bytes reach the output, at elements 61-63" in finding.message
 
 
 def test_a_timing_only_launch_reruns_only_for_computed_addresses():

@@ -108,6 +108,26 @@ def test_a_list_that_some_threads_returned_stays_as_it_was():
     assert mapped(body, np.int32, np.arange(4, dtype=np.int32)).tolist() == [100, 1, 102, 3]
 
 
+def test_each_declaration_is_one_shared_array():
+    @simt.function
+    def exchanged(v):
+        first, second = simt.shared(asc.int32, 4), simt.shared(asc.int32, 4)
+        i = simt.thread_idx.x
+        simt.syncthreads()
+        first[i], second[i] = v, 10 * v
+        simt.syncthreads()
+        return first[3 - i] + second[i]
+
+    @simt.function
+    def body(y):
+        i = simt.thread_idx.x
+        y[i] = exchanged(exchanged(i))
+
+    y = np.zeros(4, np.int32)
+    assert sum(buffer.size for buffer in run(body[1, 4], y).trace.buffers) == 2 * 16
+    assert y.tolist() == [60, 141, 222, 303]
+
+
 def test_recursion_and_declared_types():
     @simt.function
     def steps(n: asc.uint32):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from collections import defaultdict
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -14,6 +15,7 @@ from npuemu.asc.ext.simt.hazards import Hazards, Ledger
 from npuemu.asc.ext.simt.knowledge import Blind, Knowledge, Partial, knowledge_for
 from npuemu.asc.ext.simt.memory import BlockMemory
 from npuemu.asc.ext.simt.pointers import Pointer, Region
+from npuemu.asc.ext.simt.registers import Pressure, register_limit
 from npuemu.asc.ext.simt.shared_ub import SharedUb
 from npuemu.asc.ext.simt.threads import Dim3, Threads
 from npuemu.asc.ext.simt.values import Unknown, numpy_type
@@ -38,10 +40,19 @@ from npuemu.timing.simt_misses import LineFills
 if TYPE_CHECKING:
     from npuemu.asc.ext.simt.functions import Function
 
-_FIXED_REGISTERS = 8
-"""What a thread needs beside its variables: addresses and intermediate results."""
-_LEAST_BOUND = 256
-_launches: "WeakKeyDictionary[Simulation, tuple[SimtCosts, LineFills, Ledger]]" = WeakKeyDictionary()
+
+class _Common:
+    """What the blocks of one launch share."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        chip, kernel = simulation.chip, simulation.kernel
+        self.costs = SimtCosts(chip, min(kernel.blocks * kernel.mix.vector, chip.vector_cores))
+        self.fills = LineFills(simulation.shared._l2)
+        self.ledger = Ledger(simulation.arguments.values())
+        self.pressures: defaultdict[Function, Pressure] = defaultdict(Pressure)
+
+
+_launches: WeakKeyDictionary[Simulation, _Common] = WeakKeyDictionary()
 
 
 def require_simt(chip: Chip) -> None:
@@ -129,14 +140,9 @@ class Call:
     def _resolve(self) -> tuple[float, float]:
         simulation, work = self._core.simulation, self.work
         if simulation not in _launches:
-            cores = min(simulation.kernel.blocks * simulation.kernel.mix.vector, simulation.chip.vector_cores)
-            _launches[simulation] = (
-                SimtCosts(simulation.chip, cores),
-                LineFills(simulation.shared._l2),
-                Ledger(simulation.arguments.values()),
-            )
-        costs, fills, ledger = _launches[simulation]
-        threads, knowledge = self._run(ledger)
+            _launches[simulation] = _Common(simulation)
+        common = _launches[simulation]
+        threads, knowledge = self._run(common)
 
         footprints = list(threads.memory.footprints())
         spans = [(verb, span) for region, verb, ranges in footprints for span in spans_of(region.tensor, ranges)]
@@ -151,35 +157,36 @@ class Call:
         demand = threads.demand
         demand.digest()
         in_gm = ((r.tensor, ranges, verb != "reads") for r, verb, ranges in footprints if r.memory.is_global)
-        misses = fills.misses(in_gm, demand.lines)
+        misses = common.fills.misses(in_gm, demand.lines)
         read = sum(span.nbytes for span in work.reads if span.memory.is_global)
         moved = read + sum(span.nbytes for span in work.writes if span.memory.is_global)
-        conflicts = costs.conflicts(demand)
+        conflicts = common.costs.conflicts(demand)
         work.detail = moved, misses.share * read, misses.hbm_bytes, 0, 0, demand.lane_operations, conflicts
-        return costs.of(demand, misses, work.start), 0.0
+        return common.costs.of(demand, misses, work.start), 0.0
 
-    def _run(self, ledger: Ledger, peeks: bool = False) -> tuple[Threads, Knowledge]:
+    def _run(self, common: _Common, peeks: bool = False) -> tuple[Threads, Knowledge]:
         """A timing-only launch first tries without any data, and then with the data that it has."""
         core, function, figures = self._core, self._function, self._core.simulation.chip.simt
         demand = Demand(self._shape.size)
         threads = Threads(core, self._shape, self._grid, demand, function.line)
         knowledge = knowledge_for(threads, peeks)
-        hazards = Hazards(threads, ledger) if core.simulation.checker else None
+        hazards = Hazards(threads, common.ledger) if core.simulation.checker else None
         threads.memory, threads.ub = BlockMemory(threads, knowledge, hazards), self._ub
+        threads.pressure = pressure = common.pressures[function]
+        pressure.arguments, pressure.of_callers = self._given.arguments, 0
         try:
             demand.cache_bytes = self._ub.cache_bytes()
             function.run(threads, *self._given.args, **self._given.kwargs)
         except BaseException as error:
             if isinstance(error, ValueNeeded) and isinstance(knowledge, Blind) and not peeks:
-                return self._run(ledger, peeks=True)
+                return self._run(common, peeks=True)
             threads.publish()
             site = self.work.site if threads.line is function.line else threads.site()
             core.simulation.culprit = core.scene, site, self.work.passes
             raise
         threads.publish()
-        most = max(1 << (function.launch_bound - 1).bit_length(), _LEAST_BOUND)
-        demand.register_limit = int(figures["register_file_bytes"]) // 4 // most
-        demand.registers = function.registers or demand.registers + _FIXED_REGISTERS
+        demand.register_limit = register_limit(figures["register_file_bytes"], function.launch_bound)
+        demand.registers = function.registers or pressure.most
         return threads, knowledge
 
 

@@ -16,6 +16,7 @@ from npuemu.asc.ext.simt.values import (
     F32,
     I32,
     I64,
+    Unknown,
     Value,
     common,
     converted,
@@ -32,6 +33,7 @@ from npuemu.asc.scalars import PlainValue
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int1
 
+_OPAQUE = (Pointer, np.ndarray, np.generic, Unknown)
 _MOST_UNROLLED = 32
 """A compiler is taken to unroll a loop over a constant range of up to this length."""
 
@@ -92,7 +94,9 @@ def _counted(threads: Threads, bounds: _Range) -> Iterator[Value]:
     if goes_on is operators.greater and threads.culprit(step > 0) is not None:
         raise UnsupportedError("npuemu does not emulate a `range` that rises for some threads and falls for others")
     counter, stop, step = (converted(bound, dtype) for bound in bounds)
-    while threads.stays(goes_on(threads, counter, stop)):
+    may_wrap = threads.culprit(goes_on(threads, known(stop) + step, stop)) is not None
+    stays = functools.partial(threads.persists, threads.enter()) if may_wrap else threads.stays
+    while stays(goes_on(threads, counter, stop)):
         yield counter
         threads.at(line)
         counter = operators.add(threads, counter, step)
@@ -103,6 +107,8 @@ def declared(threads: Threads, dtype: Any, value: Value) -> Value:
     if type(value) is Pointer:
         raise UsageError("a pointer changes its type with simt.reinterpret_cast")
     dtype = numpy_type(dtype)
+    if getattr(value, "dtype", None) is dtype:
+        return value
     if is_typed(value) and value.dtype != dtype and (is_float(dtype) or is_float(value.dtype) or dtype.itemsize < 4):
         threads.slots += 1
     return converted(value, dtype)
@@ -197,7 +203,7 @@ def outer(threads: Threads, value: Any) -> Any:
 
 
 def field(threads: Threads, holder: Any, name: str) -> Any:
-    if type(holder) is Pointer or is_typed(holder):
+    if isinstance(holder, _OPAQUE):
         if name != "dtype":
             raise UsageError(f"{described(holder)} has a `dtype`, but no `{name}`")
         return (

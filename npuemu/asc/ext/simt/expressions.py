@@ -51,6 +51,10 @@ def method(name: str, *arguments: ast.expr, of: str = THREADS) -> ast.expr:
     return ast.Call(ast.Attribute(load(of), name, ast.Load()), list(arguments), [])
 
 
+def _called(node: ast.AST) -> str:
+    return getattr(node.func, "attr", getattr(node.func, "id", "")) if isinstance(node, ast.Call) else ""
+
+
 def holders(variable: str) -> str:
     """The name of the mask of the threads that have assigned a variable."""
     return f"{PREFIX}has_{variable}"
@@ -185,7 +189,7 @@ class Expressions(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call, entry: str = "call") -> ast.expr:
         callee, arguments = node.func, [self.visit(argument) for argument in node.args]
-        if getattr(callee, "attr", getattr(callee, "id", "")) in ("ldca", "ldcg") and arguments:
+        if _called(node) in ("ldca", "ldcg") and arguments:
             arguments[0] = method("depends", arguments[0], self.is_dependent(node.args[0]))
         if isinstance(callee, ast.Attribute) and callee.attr == "cast" and len(arguments) == 1 and not node.keywords:
             call = runtime(entry, arguments[0], self.visit(callee.value))
@@ -196,6 +200,8 @@ class Expressions(ast.NodeTransformer):
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
         """It is unrolled, so a generator is a list."""
+        if any(_called(part) == "shared" for part in ast.walk(node)):
+            self.refuse(node, "`shared` in a comprehension; give the array one more dimension")
         outer = self._variables, self._doubtful
         clauses = []
         for clause in node.generators:

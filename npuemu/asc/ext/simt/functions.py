@@ -48,7 +48,6 @@ class Function(Intrinsic):
         types = {name: dtype for name, parameter in parameters if (dtype := _element_type(parameter.annotation))}
         self._result_type = _element_type(self.signature.return_annotation)
         translation = Translation(tree, self.line[0], frozenset(types))
-        self._variables = translation.registers
         cells = {PREFIX + name: CellType(value) for name, value in (_RUNTIME | {"types": types}).items()}
         cells |= zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True)
         code = translation.code(list(cells))
@@ -65,13 +64,12 @@ class Function(Intrinsic):
             raise UsageError(f"`{self.name}` is called {_MOST_NESTED} calls deep, which is the most")
         line, mask = threads.line, threads.mask
         threads.depth += 1
-        threads.registers += self._variables
-        if threads.registers > threads.demand.registers:
-            threads.demand.registers = threads.registers
+        pressure = threads.pressure
+        of_callers, pressure.of_callers = pressure.of_callers, pressure.held.get(line, 0)
         result = self._body(threads, *args, **kwargs)
         threads.at(line)
         threads.mask = mask
-        threads.registers -= self._variables
+        pressure.of_callers = of_callers
         threads.depth -= 1
         return calls.declared(threads, self._result_type, result) if self._result_type else result
 

@@ -1,6 +1,7 @@
 """What a thread asks of the hardware around it: its indices, barriers, shared memory and cache policies."""
 
 import math
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -12,7 +13,7 @@ from npuemu.asc.ext.simt.calls import Intrinsic, Register
 from npuemu.asc.ext.simt.pointers import Pointer
 from npuemu.asc.ext.simt.threads import Dim3, Line, Threads
 from npuemu.asc.ext.simt.values import U32, Value, described
-from npuemu.errors import Fault, UsageError
+from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType
 from npuemu.trace.source import Site
 
@@ -38,10 +39,19 @@ def _unsigned(sizes: tuple[int, ...]) -> tuple[Value, ...]:
     return tuple(map(np.uint32, sizes))
 
 
+def _grid(threads: Threads) -> Dim3:
+    if threads.core.simulation.kernel.mix.vector > 1:
+        raise UnsupportedError(
+            "npuemu does not know what `block_idx` and `grid_dim` are where a block has two vector cores; "
+            "pass asc.get_block_idx() to the function"
+        )
+    return threads.grid
+
+
 thread_idx = Indices(lambda threads: _thread_indices(threads.shape))
 block_dim = Indices(lambda threads: _unsigned(threads.shape))
-block_idx = Indices(lambda threads: _unsigned(threads.grid.place(threads.core.run.block)))
-grid_dim = Indices(lambda threads: _unsigned(threads.grid))
+block_idx = Indices(lambda threads: _unsigned(_grid(threads).place(threads.core.run.block)))
+grid_dim = Indices(lambda threads: _unsigned(_grid(threads)))
 
 
 @Intrinsic
@@ -77,7 +87,9 @@ def shared(threads: Threads, dtype: DataType, shape: int | tuple[int, ...]) -> P
     if not sizes or not all(type(size) is int and size > 0 for size in sizes):
         raise UsageError("the sizes of a shared array are positive constants; for others, use simt.dynamic_shared")
     dtype = element_type(dtype, "the type of a shared array")
-    pointer = threads.ub.static(dtype, math.prod(sizes), threads.site(), _variable(threads.line)).pointer()
+    caller = sys._getframe(2)  # as in C, each declaration is one array, however often it runs
+    declaration = caller.f_code, caller.f_lasti
+    pointer = threads.ub.static(declaration, dtype, math.prod(sizes), threads.site(), _variable(threads.line)).pointer()
     pointer.pitches = tuple(math.prod(sizes[first:]) for first in range(1, len(sizes)))
     threads.demand.cache_bytes = threads.ub.cache_bytes()
     return pointer

@@ -46,8 +46,8 @@ class SharedUb:
             )
         return min(left, int(self._core.simulation.chip.simt["max_cache_bytes"]))
 
-    def static(self, dtype: DataType, count: int, site: int, name: str) -> Region:
-        if (key := (site, name, dtype, count)) not in self._regions:
+    def static(self, declaration: object, dtype: DataType, count: int, site: int, name: str) -> Region:
+        if (key := (declaration, dtype, count)) not in self._regions:
             self._static_bytes += round_up(count * dtype.size, BLOCK)
             self.cache_bytes()
             address = self._memory.size - self._least - self._static_bytes

@@ -54,8 +54,7 @@ class Translation:
         self._loops: list[str] = []
         *rest, last = tree.body
         self._returns_early = any(_has(s, (ast.Return,)) for s in (rest if isinstance(last, ast.Return) else tree.body))
-        self.registers = max(len(live & assigned) for live in self._live.after.values())
-        """The most variables that are live at once. Parameters that keep their value need no register."""
+        self._assigned = assigned
 
     def code(self, outer: list[str]) -> CodeType:
         """The new function, whose first parameter is the threads. The names `outer` are its closure."""
@@ -98,7 +97,7 @@ class Translation:
         block: list[ast.stmt] = []
         tail = block
         for statement in body:
-            made = [self._at(statement), *self._statement(statement, waiting)]
+            made = [self._at(statement), *self._weigh(statement), *self._statement(statement, waiting)]
             tail += [ast.copy_location(part, statement) for part in made]
             if statement is not body[-1] and _has(statement, (ast.Return, ast.Break, ast.Continue)):
                 tail = [ast.Pass()]
@@ -108,6 +107,16 @@ class Translation:
 
     def _at(self, node: ast.stmt) -> ast.stmt:
         return ast.Expr(method("at", ast.Constant((self._file, node.lineno))))  # type: ignore[arg-type]
+
+    def _weigh(self, node: ast.stmt) -> list[ast.stmt]:
+        live = self._live.before.get(node, frozenset()) & self._assigned
+        return [
+            ast.If(
+                ast.Attribute(load(THREADS), "is_new", ast.Load()),
+                [ast.Expr(method("weigh", *map(load, sorted(live))))],
+                [],
+            )
+        ]
 
     def _statement(self, node: ast.stmt, waiting: _Waiting) -> list[ast.stmt]:
         values = self._values
@@ -226,7 +235,9 @@ class Translation:
         body.append(ast.If(method("rejoin", load(loop)), [ast.Pass()], [ast.Break()]))
         if isinstance(node, ast.While):
             start = [_let(flag, ast.Constant(True))]
-            repeated: ast.stmt = ast.While(method("stays", values.visit(node.test)), [*body, self._at(node)], [])
+            repeated: ast.stmt = ast.While(
+                method("persists", load(loop), values.visit(node.test)), [*body, self._at(node)], []
+            )
         else:
             diverges = ast.Constant(True) if skips or breaks else runtime("is_counted", load(items))
             start = [_let(items, values.visit(node.iter)), _let(flag, diverges)]

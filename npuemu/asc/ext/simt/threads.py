@@ -18,6 +18,7 @@ from npuemu.trace.source import Site
 
 if TYPE_CHECKING:
     from npuemu.asc.ext.simt.memory import BlockMemory
+    from npuemu.asc.ext.simt.registers import Pressure
     from npuemu.asc.ext.simt.shared_ub import SharedUb
     from npuemu.engine.core import Core
 
@@ -50,16 +51,17 @@ class _Branch:
 
 
 class Loop:
-    __slots__ = ("before", "continued")
+    __slots__ = ("before", "continued", "first_step")
 
-    def __init__(self, before: Mask) -> None:
-        self.before = before
+    def __init__(self, before: Mask, first_step: int) -> None:
+        self.before, self.first_step = before, first_step
         self.continued: Mask = False
 
 
 class Threads:
     memory: "BlockMemory"
     ub: "SharedUb"
+    pressure: "Pressure"
 
     def __init__(self, core: "Core", shape: Dim3, grid: Dim3, demand: Demand, line: Line) -> None:
         self.core, self.shape, self.grid, self.demand = core, shape, grid, demand
@@ -68,8 +70,8 @@ class Threads:
         self.line = line
         self.slots = 0
         """Simple instructions of the running statement that the demand has not been told of."""
-        self.registers = 0
-        """An estimate for the running function and its callers."""
+        self.is_new = False
+        """Whether the launch has not run this line before."""
         self.quotient: tuple[Value, Value, Mask, Value] = (None, None, None, None)
         """The operands, mask and result of the last division, which a compiler shares with a remainder."""
         self.depth = 0
@@ -89,17 +91,21 @@ class Threads:
     def at(self, line: Line) -> None:
         """A statement begins."""
         if self.slots:
-            self._work.append((Operation.SIMPLE, self.slots, self.mask, self.line))
+            self._work.append((Operation.SIMPLE, self.slots, self.mask))
             self.slots = 0
         self.line = line
+        self.is_new = line not in self.pressure.held
         self._steps += 1
+
+    def weigh(self, *variables: Value) -> None:
+        self.pressure.weigh(self.line, *variables)
 
     def depends(self, pointer: Value, is_dependent: bool) -> Value:
         self.is_dependent = is_dependent
         return pointer
 
     def charge(self, operation: Operation, times: int = 1) -> None:
-        self._work.append((operation, times, self.mask, self.line))
+        self._work.append((operation, times, self.mask))
 
     def become(self, mask: Mask) -> None:
         if mask is not self.mask:
@@ -213,18 +219,22 @@ class Threads:
     # Loops.
 
     def enter(self) -> Loop:
-        return Loop(self.mask)
+        return Loop(self.mask, self._steps)
+
+    def persists(self, loop: Loop, condition: Value) -> bool:
+        """`stays`, for a loop that may never end."""
+        if (self._steps - loop.first_step) * self.demand.warps > (most := self.core.simulation.max_steps):
+            raise Fault(
+                "step-limit",
+                f"{self.who(self.lanes()[0])} is still in this loop after {most} steps, "
+                "of which a statement takes one for each warp",
+                "check that the loop ends for every thread, and that no thread waits for another; "
+                "if it does end, write it with `range` or raise max_steps",
+            )
+        return self.stays(condition)
 
     def stays(self, condition: Value) -> bool:
         """Begin a pass with the threads for which the loop's condition holds."""
-        if self._steps > self.core.simulation.max_steps:
-            raise Fault(
-                "step-limit",
-                f"{self.who(self.lanes()[0])} is still in this loop after "
-                f"{self.core.simulation.max_steps} statements of one SIMT call",
-                "check that the loop ends for every thread, and that no thread waits for another; "
-                "if it does end, raise max_steps",
-            )
         self.slots += 1
         self.demand.begin_pass(self.mask)
         self.become(self._where(condition))
