@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from npuemu.engine.device import Device, current_device
     from npuemu.engine.host import workspace
     from npuemu.engine.launch import KernelError, Launch
+    from npuemu.report.html import save_html
     from npuemu.report.perfetto import save_perfetto
     from npuemu.report.saved import load_run, save_run
     from npuemu.report.summary import print_summary
@@ -31,6 +32,7 @@ __all__ = [
     "load_chip",
     "load_run",
     "print_summary",
+    "save_html",
     "save_perfetto",
     "save_run",
     "save_timeline",
@@ -50,6 +52,7 @@ _HOMES = {
     "load_chip": "chips",
     "load_run": "report.saved",
     "print_summary": "report.summary",
+    "save_html": "report.html",
     "save_perfetto": "report.perfetto",
     "save_run": "report.saved",
     "save_timeline": "report.timeline",
