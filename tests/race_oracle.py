@@ -19,6 +19,8 @@ from npuemu.engine.simulation import Simulation
 from npuemu.isa.cube import Mmad
 from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Await, Barrier, Kind, SetFlag, Signal, WaitFlag
+from npuemu.isa.register_function import RegisterFunction
+from npuemu.isa.simt import ThreadBlock
 
 RACE_CODES = ("race", "equal-writes")
 
@@ -193,8 +195,10 @@ def _conflict(recording, a, b):
 
 
 def _self_ordering(work):
-    """Whether the hardware keeps it in order with others of its sort: a scalar access, or a large product."""
-    return work.pipe is Pipe.S or (isinstance(work, Mmad) and (work.m // 16) * (work.n // 16) >= 10)
+    """Whether the hardware keeps it in order with others of its sort: a scalar access, a function, a large product."""
+    if work.pipe is Pipe.S or isinstance(work, RegisterFunction | ThreadBlock):
+        return True
+    return isinstance(work, Mmad) and (work.m // 16) * (work.n // 16) >= 10
 
 
 def _meet(ours, theirs):

@@ -143,10 +143,10 @@ class _Lint(Survey):
 
     def _check_global(self, node: ast.expr, meaning: Meaning) -> None:
         value = meaning.function if isinstance(meaning, Method) else getattr(meaning, "value", None)
-        if _is_extension(value):
+        if f"{module_of(value) or type(value).__module__}.".startswith(("npuemu.asc.ext.reg.", "npuemu.asc.ext.simt.")):
+            self.decisive = self.decisive or worded("extension", _site(self.function, node), ast.unparse(node))
+        elif _is_extension(value):
             self.note("extension", node, ast.unparse(node))
-            if f"{module_of(value)}.".startswith(("npuemu.asc.ext.reg.", "npuemu.asc.ext.simt.")):
-                self.decisive = self.decisive or worded("extension", _site(self.function, node), ast.unparse(node))
         elif type(value) in (FunctionType, BuiltinFunctionType) and not is_api(value) and module_of(value) != "typing":
             self.note("plain-function", node, ast.unparse(node))
 
