@@ -114,12 +114,13 @@ def _operator(args: argparse.Namespace, name: str) -> dict[str, Any]:
         raise UsageError(f"--dtype of {name} is one of {', '.join(operator.dtypes)}, not {dtype}")
     tunable = [keyword for keyword, knob in operator.knobs.items() if not knob.is_mathematical]
     given = dict(_fixed(name, text) for text in args.fix or ())
-    space = dict(args.knob) or {k: values for k, values in _USUAL_VALUES.items() if k in tunable and k not in given}
+    usual = operator.usual_sweep or _USUAL_VALUES
+    space = dict(args.knob) or {k: list(values) for k, values in usual.items() if k in tunable and k not in given}
     for keyword in space:
         if keyword not in tunable or keyword in given:
             raise UsageError(f"`{keyword}` cannot be swept; unless fixed, {name} has the knobs {', '.join(tunable)}")
     needed = {k: knob.type(knob.default) for k, knob in operator.knobs.items() if knob.default and knob.is_mathematical}
-    fixed = needed | given
+    fixed = operator.with_files_read(module, needed | given)
 
     shapes = [(shape,) if isinstance(shape, int) else shape for shape in args.shape or [dimensions(operator.shape)]]
     for shape in shapes:

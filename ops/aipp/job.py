@@ -59,14 +59,14 @@ def checked_job(
     block = None if params is None else read_params(params)
     header, records = (fields, [fields]) if block is None else unpacked(block, images[0])
     source = None if is_dynamic and block is None else source_of(header, images)
+    size, frames = (output["H"], output["W"]) if output else None, []
+    if source:
+        for record in records:
+            refuse_unsupported(record)
+            frames.append(frame := frame_of(record, source, size, element == np.float16))
+            size = size or (frame.rows.padded, frame.columns.padded)
     if output and output["C"] != 3:
         _require_gray(output["C"], source, order)
-    size, frames = (output["H"], output["W"]) if output else None, []
-    for record in records if source else ():
-        assert source
-        refuse_unsupported(record)
-        frames.append(frame := frame_of(record, source, size, element == np.float16))
-        size = size or (frame.rows.padded, frame.columns.padded)
     if size is None:
         raise _lacks_params(fields)
     channels = output["C"] if output else 3

@@ -11,8 +11,6 @@ from .settings import Format, Key
 from .threads import Input, Variant, Walk, Window, bounded
 from .tiles import usual_side
 
-_STATIC_KEYS = tuple(key for key in Key if key is not Key.DYNAMIC)
-
 
 class Sizes(Struct):
     batch, in_h, in_w, out_h, out_w = (Field(asc.int32) for _ in range(5))
@@ -52,9 +50,10 @@ def aipp(
     source = described(
         Key(key), job.format, sizes.in_h, sizes.in_w, job.swaps, job.skips_alpha, matrix, in_bias, out_bias
     )
-    edges = job.top, job.top + job.rows, job.left, job.left + job.columns, job.start_h, job.start_w
+    edges = job.top, job.top + job.rows, job.left, job.left + job.columns, job.start_h - job.top, job.start_w - job.left
     window = Window(*edges, mean, minimum, scale, job.fill)
-    start(images, y, None, Variant(Key(key), side, is_planar, channels), sizes, source, window, threads, contiguous)
+    variant, walk = Variant(Key(key), side, is_planar, channels), own_items(sizes, side, threads, contiguous)
+    simt.vf_call(bounded(threads), threads, images, y, None, variant, walk, source, (sizes.out_h, sizes.out_w), window)
 
 
 @asc.jit(auto_sync=False)
@@ -98,19 +97,24 @@ def aipp_dynamic(
     colour = 0
     for term in (*matrix[1], *matrix[2], *in_bias, *out_bias):
         colour = colour | term
+    key: Any
     if kind == int(Format.YUV400_U8):
-        key = Key.YUV_GRAY
+        key = asc.number(int(Key.YUV_GRAY), asc.int32)
     elif is_yuv:
         is_gray = (colour | matrix[0][1] | matrix[0][2]) == 0
         key = Key.YUV_GRAY if is_gray else Key.YUV_CONVERTED if converts != 0 else Key.YUV
     else:
         key = Key.RGB_GRAY if colour == 0 else Key.RGB_CONVERTED if converts != 0 else Key.RGB
     height, width = height if height != 0 else sizes.in_h, width if width != 0 else sizes.in_w
-    for known in _STATIC_KEYS:  # each has threads of its own, compiled for it
-        if key == int(known):
+    shares_chroma = (key == int(Key.YUV)) | (key == int(Key.YUV_CONVERTED))
+    walk = own_items(sizes, side if side != 0 else 1 + shares_chroma.cast(asc.int32), threads, contiguous)
+    size = sizes.out_h, sizes.out_w
+    for number in asc.static_range(1, 7):  # each static key has threads of its own, compiled for it
+        if key == number:
+            known = Key(number)
             source = described(known, kind, height, width, swaps, skips_alpha, matrix, in_bias, out_bias)
-            variant = Variant(known, side or usual_side(known), is_planar, channels)
-            start(images, y, params, variant, sizes, source, None, threads, contiguous)
+            variant = Variant(known, side if side != 0 else usual_side(known), is_planar, channels)
+            simt.vf_call(bounded(threads), threads, images, y, params, variant, walk, source, size, None)
 
 
 @asc.jit
@@ -149,18 +153,8 @@ def described(
 
 
 @asc.jit
-def start(
-    images: asc.GlobalAddress,
-    y: asc.GlobalAddress,
-    params: asc.GlobalAddress | None,
-    variant: Variant,
-    sizes: Sizes,
-    source: Input,
-    window: Window | None,
-    threads: asc.ConstExpr[int],
-    contiguous: asc.ConstExpr[bool],
-) -> None:
-    down, across = ((length + (variant.side - 1)) // variant.side for length in (sizes.out_h, sizes.out_w))
+def own_items(sizes: Sizes, side: int, threads: asc.ConstExpr[int], contiguous: asc.ConstExpr[bool]) -> Any:
+    down, across = ((length + (side - 1)) // side for length in (sizes.out_h, sizes.out_w))
     core, cores = asc.get_block_idx(), asc.get_block_num()
     end = sizes.batch.cast(asc.int64) * down * across
     if contiguous:
@@ -170,11 +164,5 @@ def start(
     else:
         first, step = core * threads, (cores * threads).cast(asc.uint32)
     divisors = simt.get_uint_div_magic_and_shift(down), simt.get_uint_div_magic_and_shift(across)
-    bounds, grid = (
-        (first.cast(asc.uint32), end.cast(asc.uint32), step),
-        (down.cast(asc.uint32), across.cast(asc.uint32)),
-    )
-    walk = Walk(*bounds, *grid, *divisors)
-    simt.vf_call(
-        bounded(threads), threads, images, y, params, variant, walk, source, (sizes.out_h, sizes.out_w), window
-    )
+    bounds = first.cast(asc.uint32), end.cast(asc.uint32), step
+    return Walk(*bounds, down.cast(asc.uint32), across.cast(asc.uint32), *divisors)

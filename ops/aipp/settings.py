@@ -136,8 +136,10 @@ def source_of(fields: Fields, shape: Shape) -> Source:
 def frame_of(fields: Fields, source: Source, size: Shape | None, is_half: bool) -> Frame:
     """`size` is the output's height and width, if known. Without padding, the launch compares it with the crop."""
     crops, pads = fields.switch("crop"), fields.switch("padding")
-    rows = _extent(fields, "h", source.height, size[0] if size else None, source.format)
-    columns = _extent(fields, "w", source.width, size[1] if size else None, source.format)
+    fill = fields.real("padding_value", *((-MAX_HALF, MAX_HALF) if is_half else (0, 255))) if pads else 0.0
+    top, left = (_start(fields, axis, source.format) if crops else 0 for axis in "hw")
+    rows = _extent(fields, "h", top, source.height, size[0] if size else None)
+    columns = _extent(fields, "w", left, source.width, size[1] if size else None)
     if pads and size and size != (rows.padded, columns.padded):
         raise fields.error(
             "padding",
@@ -146,7 +148,6 @@ def frame_of(fields: Fields, source: Source, size: Shape | None, is_half: bool) 
         )
     if pads and columns.padded > MAX_PADDED_WIDTH:
         raise fields.error("padding", f"allows an output at most {MAX_PADDED_WIDTH} wide, not {columns.padded}")
-    fill = fields.real("padding_value", *((-MAX_HALF, MAX_HALF) if is_half else (0, 255))) if pads else 0.0
     mean = tuple(fields.integer(f"mean_chn_{c}", 0, 255) for c in range(4))
     minimum, scale = (
         tuple(float(np.float32(fields.real(f"{name}_chn_{c}", -MAX_HALF, MAX_HALF, usual))) for c in range(4))
@@ -174,23 +175,27 @@ def _side(fields: Fields, axis: str, least: int, of_tensor: int, kind: Format) -
     return side
 
 
-def _extent(fields: Fields, axis: str, side: int, output: int | None, kind: Format) -> Extent:
+def _start(fields: Fields, axis: str, kind: Format) -> int:
+    start = fields.integer(name := f"load_start_pos_{axis}", 0, MAX_SIDE - 1)
+    if kind is Format.YUV420SP_U8 and start % 2:
+        raise fields.error(name, f"is {start}, and must be even for {kind.name}")
+    return start
+
+
+def _extent(fields: Fields, axis: str, start: int, side: int, output: int | None) -> Extent:
     pads = fields.switch("padding")
     before, after = (fields.integer(f"{end}_padding_size", 0, MAX_PADDING) if pads else 0 for end in _AXES[axis])
     if not fields.switch("crop"):
         return Extent(0, side, before, after)
-    start_name, size_name = f"load_start_pos_{axis}", f"crop_size_{axis}"
-    start, size = fields.integer(start_name, 0, MAX_SIDE - 1), fields.integer(size_name, 0, MAX_SIDE)
-    if kind is Format.YUV420SP_U8 and start % 2:
-        raise fields.error(start_name, f"is {start}, and must be even for {kind.name}")
+    size = fields.integer(name := f"crop_size_{axis}", 0, MAX_SIDE)
     stated = f"is {size}"
     if not size:
         if output is None:
-            raise fields.error(size_name, "is not set, so the crop takes its size from `output_shape`; give either")
+            raise fields.error(name, "is not set, so the crop takes its size from `output_shape`; give either")
         size = output - before - after
         stated = f"is not set, so it is the output's {output} less the padding"
     if size < 1:
-        raise fields.error(size_name, f"{stated}, which leaves nothing")
+        raise fields.error(name, f"{stated}, which leaves nothing")
     if start + size > side:
-        raise fields.error(size_name, f"{stated}, and from {start_name} = {start} that passes the source's {side}")
+        raise fields.error(name, f"{stated}, and from load_start_pos_{axis} = {start} that passes the source's {side}")
     return Extent(start, size, before, after)

@@ -33,7 +33,7 @@ class _Token(NamedTuple):
     def unexpected(self, wanted: str) -> npuemu.UsageError:
         found = shown(self.text) if self.kind else "the end of the text"
         hint = "" if self.text.isascii() or self.kind != "mark" else "; outside comments, use ASCII"
-        hint = "; a comment starts with #" if self.text == "/" else hint
+        hint = "; ATC's comments start with #, and JSON has none" if self.text == "/" else hint
         return npuemu.UsageError(f"{self.place}: expected {wanted}, and found {found}{hint}")
 
 
@@ -69,8 +69,8 @@ def _atc_blocks(tokens: Iterator[_Token]) -> Iterator[Block]:
 
 
 def _entries(tokens: Iterator[_Token], closer: str) -> Iterator[Entry]:
-    wanted = f"a field or `{closer}`"
-    while (name := _after(tokens, ",", ";")).text != closer:
+    wanted, name = f"a field or `{closer}`", _after(tokens, ",", ";")
+    while name.text != closer:
         if not _NAME.fullmatch(name.text) or name.text.lower() == "aipp_op":
             raise name.unexpected(wanted)
         if (colon := next(tokens)).text != ":":
@@ -79,6 +79,9 @@ def _entries(tokens: Iterator[_Token], closer: str) -> Iterator[Entry]:
             raise value._replace(place=name.place).unexpected(f"a value for {_quoted(name)}")
         yield Entry(name.text, value.text[1:-1] if value.kind == "string" else value.text, name.place)
         wanted = f"a field or `{closer}` after {_quoted(name)} and its value {shown(value.text)}"
+        if (following := _after(tokens, ",", ";")).text == ":":
+            raise value._replace(place=name.place).unexpected(f"a value for {_quoted(name)}")
+        name = following
 
 
 def _quoted(name: _Token) -> str:

@@ -53,8 +53,9 @@ class Window(NamedTuple):
     bottom: Value
     left: Value
     right: Value
-    start_h: Value
-    start_w: Value
+    shift_h: Value
+    shift_w: Value
+    """From an output to its source pixel."""
     mean: tuple[Value, ...]
     minimum: tuple[Value, ...]
     scale: tuple[Value, ...]
@@ -74,39 +75,45 @@ def make_items(
     """A job has either `params` or a `static` window."""
     (height, width), side, key = size, variant.side, variant.key
     plane = height * width
+    other_planes = (variant.channels - 1) * plane
     if static is not None:
         window = narrowed(static, y.dtype)
     for item in range(walk.first + simt.thread_idx.x, walk.end, walk.step):
         line = simt.uint_div(item, *walk.by_across)
         frame = simt.uint_div(line, *walk.by_down)
-        first_h, first_w = asc.int32(line - frame * walk.down), asc.int32(item - line * walk.across)
+        first_h, first_w = (
+            simt.cast(line - frame * walk.down, asc.int32),
+            simt.cast(item - line * walk.across, asc.int32),
+        )
         if side > 1:
             first_h, first_w = first_h * side, first_w * side
-        number = asc.int32(frame)
+        number = simt.cast(frame, asc.int32)
         if params is not None:
             window = recorded(params, number, size, variant.channels, y.dtype)
         picture = images + number * source.frame_bytes
-        pair, u, v = asc.int32(-1), asc.int32(0), asc.int32(0)
+        pair, u, v = -1, 0, 0
         for below, beside in ((0, 0), (0, 1), (1, 0), (1, 1))[: side * side]:
             h, w = first_h + below if below else first_h, first_w + beside if beside else first_w
             if (not below or h < height) and (not beside or w < width):
                 values = [window.fill] * variant.channels
                 if window.top <= h < window.bottom and window.left <= w < window.right:
-                    row, column = h - window.top + window.start_h, w - window.left + window.start_w
+                    row, column = h + window.shift_h, w + window.shift_w
                     at = row * source.width + column
                     if key in (Key.YUV, Key.YUV_CONVERTED):
                         chroma = (source.height + (row >> 1)) * source.width + (column & -2)
                         if side == 1 or chroma != pair:  # an item straddles pairs only if the padding is odd
                             pair = chroma
-                            u, v = [asc.int32(picture[chroma + offset]) for offset in source.order[1:]]
-                        pixel = [asc.int32(picture[at]), u, v]
+                            u, v = [picture[chroma + offset] for offset in source.order[1:]]
+                        pixel = [picture[at], u, v]
                     elif key is Key.YUV_GRAY:
-                        pixel = [asc.int32(picture[at])]
+                        pixel = [picture[at]]
                     else:
                         at *= source.pixel_bytes
-                        pixel = [asc.int32(picture[at + offset]) for offset in source.order]
+                        pixel = [picture[at + offset] for offset in source.order]
                     values = normalised(converted(pixel, source, key)[: variant.channels], window, y.dtype)
-                if variant.is_planar:
+                if side == 1:  # items are in the order of pixels
+                    target = item + frame * other_planes if variant.is_planar else item * variant.channels
+                elif variant.is_planar:
                     target = number * variant.channels * plane + h * width + w
                 else:
                     target = (number * plane + h * width + w) * variant.channels
@@ -123,7 +130,7 @@ def converted(pixel: list[Value], source: Input, key: Key) -> list[Value]:
         return pixel
     if key is Key.YUV_CONVERTED:
         pixel = [value - bias for value, bias in zip(pixel, source.in_bias, strict=True)]
-    levels = [asc.int32(0)] * 3
+    levels = [0] * 3
     for channel in range(1 if key in (Key.RGB_GRAY, Key.YUV_GRAY) else 3):
         level = sum([source.matrix[channel][j] * value for j, value in enumerate(pixel)], 128) >> 8
         if key is Key.RGB_CONVERTED:
@@ -138,7 +145,8 @@ def normalised(levels: list[Value], window: Window, dtype: asc.DataType) -> list
     if dtype is not asc.float16:
         return levels
     return [
-        (asc.float16(level - window.mean[c]) - window.minimum[c]) * window.scale[c] for c, level in enumerate(levels)
+        (simt.cast(level - window.mean[c], asc.float16) - window.minimum[c]) * window.scale[c]
+        for c, level in enumerate(levels)
     ]
 
 
@@ -146,9 +154,11 @@ def normalised(levels: list[Value], window: Window, dtype: asc.DataType) -> list
 def narrowed(window: Window, dtype: asc.DataType) -> Window:
     """The tiling's reals are float32. A uint8 output's fill stays as wide as its levels."""
     if dtype is not asc.float16:
-        return Window(*window[:-1], asc.int32(window.fill))
-    minimum, scale = [tuple([asc.float16(real) for real in reals]) for reals in (window.minimum, window.scale)]
-    return Window(*window[:-3], minimum, scale, asc.float16(window.fill))
+        return Window(*window[:-1], simt.cast(window.fill, asc.int32))
+    minimum, scale = [
+        tuple([simt.cast(real, asc.float16) for real in reals]) for reals in (window.minimum, window.scale)
+    ]
+    return Window(*window[:-3], minimum, scale, simt.cast(window.fill, asc.float16))
 
 
 @simt.function
@@ -156,21 +166,21 @@ def recorded(params: Pointer, frame: Value, size: tuple[Value, Value], channels:
     """A frame's record. The host has checked that its crop and its padding make up the output."""
     record = HEADER_BYTES + frame * RECORD_BYTES
     words = simt.reinterpret_cast(params, asc.int32) + (record >> 2)
-    top, bottom, left, right, start_h, start_w = [asc.int32(0)] * 6
+    top, bottom, left, right, start_h, start_w = 0, 0, 0, 0, 0, 0
     if params[record + OFFSETS["cropSwitch"]]:
         start_h, start_w = words[OFFSETS["cropStartPosH"] // 4], words[OFFSETS["cropStartPosW"] // 4]
     if params[record + OFFSETS["paddingSwitch"]]:
         top, bottom, left, right = [words[OFFSETS["paddingSizeTop"] // 4 + end] for end in range(4)]
-    edges = top, size[0] - bottom, left, size[1] - right, start_h, start_w
+    edges = top, size[0] - bottom, left, size[1] - right, start_h - top, start_w - left
     if dtype is not asc.float16:
-        return Window(*edges, (), (), (), asc.int32(0))
+        return Window(*edges, (), (), (), 0)
     shorts = simt.reinterpret_cast(params, asc.int16) + (record >> 1)
     halves = simt.reinterpret_cast(params, asc.float16) + (record >> 1)
     mean, minimum, scale = [
         tuple([typed[OFFSETS[name] // 2 + c] for c in range(channels)])
         for typed, name in ((shorts, "dtcPixelMeanChn0"), (halves, "dtcPixelMinChn0"), (halves, "dtcPixelVarReciChn0"))
     ]
-    return Window(*edges, mean, minimum, scale, asc.float16(0))
+    return Window(*edges, mean, minimum, scale, simt.cast(0, asc.float16))
 
 
 @functools.cache

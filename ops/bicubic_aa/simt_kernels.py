@@ -112,14 +112,14 @@ def resize_outputs(
     for index in range(share[0] + simt.thread_idx.x, share[1], simt.block_dim.x):
         line = simt.uint_div(index, *divisors[1])
         plane = simt.uint_div(line, *divisors[0])
-        down = window(asc.float32(line - plane * height.outputs), height)
-        across = window(asc.float32(index - line * width.outputs), width)
-        top = signed(plane) * height.inputs + down.first
-        value = asc.float32(0)
+        down = window(simt.cast(line - plane * height.outputs, asc.float32), height)
+        across = window(simt.cast(index - line * width.outputs, asc.float32), width)
+        top = simt.cast(plane, signed) * height.inputs + down.first
+        value = 0.0
         for i in range(down.taps):
-            row, part = x + ((top + i) * width.inputs + across.first), asc.float32(0)
+            row, part = x + ((top + i) * width.inputs + across.first), 0.0
             for j in range(across.taps):
-                part += asc.float32(row[j]) * (keys(j, across.offset, width.invscale) / across.total)
+                part += simt.cast(row[j], asc.float32) * (keys(j, across.offset, width.invscale) / across.total)
             value += part * (keys(i, down.offset, height.invscale) / down.total)
         y[index] = value
 
@@ -127,9 +127,9 @@ def resize_outputs(
 @simt.function
 def window(output: Value, axis: Filter) -> Window:
     centre = (output + 0.5) * axis.scale
-    first = min(max(asc.int32(simt.floorf(centre + (0.5 - axis.support))), 0), axis.inputs)
-    end = min(asc.int32(simt.floorf(centre + (0.5 + axis.support))), axis.inputs)
-    taps, offset, total = min(end - first, axis.max_taps), asc.float32(first) - centre + 0.5, asc.float32(0)
+    first = min(max(simt.cast(simt.floorf(centre + (0.5 - axis.support)), asc.int32), 0), axis.inputs)
+    end = min(simt.cast(simt.floorf(centre + (0.5 + axis.support)), asc.int32), axis.inputs)
+    taps, offset, total = min(end - first, axis.max_taps), simt.cast(first, asc.float32) - centre + 0.5, 0.0
     for tap in range(taps):
         total += keys(tap, offset, axis.invscale)
     return Window(first, taps, offset, total if total > 0 else math.inf)
@@ -138,7 +138,7 @@ def window(output: Value, axis: Filter) -> Window:
 @simt.function
 def keys(tap: Value, offset: Value, invscale: Value) -> Value:
     """A tap's raw weight: Keys' cubic, with the coefficient -0.5."""
-    t = simt.fabsf((asc.float32(tap) + offset) * invscale)
+    t = simt.fabsf((simt.cast(tap, asc.float32) + offset) * invscale)
     return (1.5 * t - 2.5) * t * t + 1 if t < 1 else ((-0.5 * t + 2.5) * t - 4) * t + 2 if t < 2 else 0.0
 
 

@@ -19,6 +19,7 @@ SMALL = {
     "rms_norm": "--shape 3x70 --epsilon 0.5",
     "matmul_leaky_relu": "--shape 20x33x70 --alpha 3",
     "winograd": "--shape 1x2x5x6x3 --padding 1x2 --activation relu --cores 1",
+    "aipp": "--shape 1x4x6x3 --output-layout nhwc",
     "pad_edge": "--shape 2x5x6 --pads 0:0,2:1,-1:3",
 }
 
@@ -93,7 +94,9 @@ def test_one_wrong_element_is_a_mismatch(cli, monkeypatch, name):
     def spoiled(*inputs, **knobs):
         result = run(*inputs, **knobs)
         last = result.flat[-1]
-        result.flat[-1] = {"add": np.nextafter(last, 9), "resize_bilinear": last // 2 + 1}.get(name, last + 0.001)
+        result.flat[-1] = {"add": np.nextafter(last, 9), "resize_bilinear": last // 2 + 1, "aipp": last + 1}.get(
+            name, last + 0.001
+        )
         return result
 
     monkeypatch.setattr(module, "run", spoiled)
@@ -164,3 +167,50 @@ def test_bad_input_gets_one_message_and_writes_nothing(cli, arguments, words):
     outcome = cli("op", *arguments.split(), "--json", "j.json")
     assert outcome.is_refusal(words), outcome
     assert sorted(os.listdir()) == before
+
+
+NV12 = "aipp_op {\r\n aipp_mode: static  # 静态\r\n input_format: YUV420SP_U8\r\n csc_swich: true\r\n}"
+
+
+def test_aipp_reads_its_configuration_once_and_never_overwrites_it(cli):
+    Path("a.json").write_bytes(NV12.encode("gbk"))
+    status, out, err = cli("op", "aipp", "--shape", "1x4x6x3", "--config", "a.json", "--dynamic")
+    assert (status, "tiling_key=100" in out, "all 72 elements are equal" in out) == (0, True, True)
+    assert err == "npuemu: warning: a.json, line 4: the unknown field 'csc_swich' is ignored; is it `csc_switch`?\n"
+    assert cli("op", "aipp", "--config", "a.json", "--json", "a.json").status == 2
+    assert Path("a.json").read_bytes() == NV12.encode("gbk")
+
+
+def test_aipp_takes_a_picture(cli):
+    from PIL import Image
+
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
+    Image.fromarray(pixels).save("x.png")
+    config = "aipp_op { aipp_mode: static input_format: RGB888_U8 rbuv_swap_switch: true }"
+    assert cli("op", "aipp", "x.png", "--config", config, "--save", "y.npy").status == 0
+    np.testing.assert_array_equal(np.load("y.npy")[0], pixels.transpose(2, 0, 1)[::-1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--config missing.cfg", "cannot read the configuration missing.cfg"),
+        ("--params missing.bin", "cannot read the parameters in missing.bin"),
+        ("--output-shape 1x3x8x8", "--output-shape makes the output 8x8"),
+        ("--chip 910B1", "needs SIMT"),
+    ],
+)
+def test_aipp_refusals(cli, arguments, cause):
+    status, _, err = cli("op", "aipp", *arguments.split())
+    assert (status, cause in err) == (2, True)
+
+
+def test_aipp_is_tuned_over_its_own_knobs(cli):
+    status, out, _ = cli("tune", "aipp", "--shape", "1x4x6x3", "--fix", "threads=128", "--workers", 1)
+    assert (status, "5 tilings for 1x4x6x3 on Ascend950" in out) == (0, True)
+
+
+def test_bicubic_on_a_950_is_compared_with_the_950s_reference(cli):
+    arguments = "--shape 1x1x4x130 --size 4x2 --scales-h 0.8 --dtype float16 --threads 64 --chip Ascend950"
+    status, out, _ = cli("op", "bicubic_aa", *arguments.split())
+    assert (status, "tiling_key=257" in out, "reference: all 8 " in out) == (0, True, True)

@@ -17,7 +17,6 @@ CASES = [
     case
     for path in sorted(Path(__file__).with_name("cases").glob("bicubic_aa_*.json"))
     for case in json.loads(path.read_text())["cases"]
-    if case["input"]["chip"] == "ascend910b"
 ]
 PROBLEM = {"shape": (1, 3, 640, 640), "output_size": (128, 128), "dtype": "float32"}
 
@@ -34,7 +33,7 @@ def assert_fields(actual, expected, cores):
 
 
 def test_both_case_files_are_read():
-    assert len(CASES) == 19
+    assert len(CASES) == 20
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -90,7 +89,8 @@ def test_a_tiling_is_frozen():
         ({"shape": (-1, 3, 640, 640)}, r"shape\[0\]"),
         ({"dtype": "int8"}, "float32, float16 or bfloat16"),
         ({"cores": 51}, "at most 50"),
-        ({"chip": "ascend950"}, "ascend950"),
+        ({"chip": "ascend310"}, "ascend310"),
+        ({"threads": 256}, "`threads` is for the kernel of the Ascend 950"),
     ],
 )
 def test_refusals(change, cause):

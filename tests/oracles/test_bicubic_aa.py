@@ -1,5 +1,7 @@
 """The operator and its reference against PyTorch, on seeded random shapes."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -41,13 +43,14 @@ def assert_agrees(y, x, arguments, dtype, native):
     np.testing.assert_allclose(y.astype(np.float32), expected, rtol=0, atol=TOLERANCES[dtype, native])
 
 
-def assert_both_agree(shape, arguments, dtype, native, **knobs):
+def assert_both_agree(shape, arguments, dtype, native, chip="Ascend910B1", **knobs):
     x = tensor(shape, dtype)
-    with npuemu.Device(check="strict") as device:
+    with npuemu.Device(chip, check="strict") as device:
         assert_agrees(bicubic_aa.run(x, *arguments, native=native, **knobs), x, arguments, dtype, native)
     findings = [finding for launch in device.launches for finding in launch.findings]
-    assert [f for f in findings if not (f.code == "portability" and "`bfloat16`" in f.message)] == []
-    assert_agrees(bicubic_aa.reference(x, *arguments, native=native), x, arguments, dtype, native)
+    unportable = "`bfloat16`" if chip == "Ascend910B1" else "`bfloat16`|`simt`|TQueBind"
+    assert [f for f in findings if not (f.code == "portability" and re.search(unportable, f.message))] == []
+    assert_agrees(bicubic_aa.reference(x, *arguments, native=native, chip=chip), x, arguments, dtype, native)
 
 
 def random_problem(random, longest):
@@ -64,6 +67,23 @@ def test_random_shapes(seed):
     choices = {"cores": (1, 2, 3, 5), "buffers": (1, 2), "vector_cores": (1, 2), "vector_windows": (False, True)}
     knobs = {name: random.choice(values).item() for name, values in choices.items()}
     assert_both_agree(shape, arguments, *KINDS[seed % len(KINDS)], **knobs)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_shapes_on_the_950(seed):
+    random = np.random.default_rng(seed)
+    shape, arguments = random_problem(random, 160)
+    knobs = {"cores": int(random.integers(1, 4)), "threads": int(random.choice([200, 512, 2048]))}
+    assert_both_agree(shape, arguments, bicubic_aa.DTYPES[seed % 3], False, "Ascend950", **knobs)
+
+
+@pytest.mark.parametrize(
+    ("shape", "arguments"),
+    [((1, 1, 700, 9), ((3, 4),)), ((1, 2, 5, 900), ((5, 2),)), ((1, 3, 33, 47), ((33, 47),))],
+    ids=str,
+)
+def test_the_950_has_no_limit_on_the_ratio_and_copies(shape, arguments):
+    assert_both_agree(shape, arguments, "float32", False, "Ascend950", cores=2)
 
 
 @pytest.mark.parametrize(("dtype", "native"), KINDS)
@@ -86,8 +106,9 @@ def test_fewer_slices_than_cores_and_odd_channels(dtype, native):
     ],
     ids=str,
 )
-def test_extremes_and_explicit_scales(shape, arguments):
-    assert_both_agree(shape, arguments, "float32", False, cores=6)
+@pytest.mark.parametrize(("chip", "cores"), [("Ascend910B1", 6), ("Ascend950", 1)])
+def test_extremes_and_explicit_scales(shape, arguments, chip, cores):
+    assert_both_agree(shape, arguments, "float32", False, chip, cores=cores)
 
 
 @pytest.mark.parametrize(("dtype", "native"), KINDS)

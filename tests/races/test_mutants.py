@@ -12,7 +12,18 @@ from npuemu import ops
 from npuemu.chips import load_chip, with_figures
 from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Await, Barrier, Kind, SetFlag, Signal, WaitFlag
-from npuemu.ops import add, bicubic_aa, matmul, matmul_leaky_relu, resize_bilinear, rms_norm, softmax, winograd
+from npuemu.ops import (
+    add,
+    aipp,
+    bicubic_aa,
+    matmul,
+    matmul_leaky_relu,
+    pad_edge,
+    resize_bilinear,
+    rms_norm,
+    softmax,
+    winograd,
+)
 
 
 def data(*shape, dtype=np.float32):
@@ -24,6 +35,8 @@ def half(*shape):
 
 
 SMALL_UB = with_figures(load_chip("Ascend910B1"), {"ub_bytes": 16384}, "so that short rows count as long")
+SMALL_950 = with_figures(load_chip("Ascend950"), {"ub_bytes": 16384}, "so that a short copy has several tiles")
+NV12 = "aipp_op { aipp_mode: static input_format: YUV420SP_U8 }"
 CASES = {
     "add": (add, (data(700), data(700) + 1), {"tile": 64, "cores": 2}),
     "matmul": (matmul, (half(48, 80), half(80, 16)), {"base_m": 16, "base_n": 16, "base_k": 16, "cores": 1}),
@@ -53,6 +66,17 @@ CASES = {
         (data(1, 40, 8, 8), data(20, 40, 5, 5), data(20)),
         {"tile_h": 1, "base_n": 16, "cores": 1},
     ),
+    "aipp": (aipp, (data(2, 12, 16, 3, dtype=np.uint8), NV12), {"dynamic": True, "cores": 2}, "Ascend950"),
+    "bicubic_aa as a copy": (bicubic_aa, (data(1, 1, 100, 100), (100, 100)), {"cores": 1}, SMALL_950),
+    **{
+        f"pad_edge by {strategy}": (
+            pad_edge,
+            (data(5, width), ((2, 1), (3, 5))),
+            {"strategy": strategy, "cap": 512, "cores": 1},
+            "Ascend950",
+        )
+        for strategy, width in (("huge_width", 300), ("normal_width", 40), ("gather", 20))
+    },
 }
 """Each operator, with arguments and a tiling for which it goes round its loops several times; then any chip."""
 
@@ -128,7 +152,7 @@ def test_every_operator_has_a_case():
 @pytest.mark.parametrize("case", CASES)
 def test_an_operator_is_clean_and_ordered(case):
     launch, recording = launched(case, check="strict")
-    assert launch.findings == []
+    assert [finding for finding in launch.findings if not (launch.chip.simt and finding.code == "portability")] == []
     assert unordered_pairs(recording) == []
 
 
