@@ -73,54 +73,57 @@ def make_items(
     static: Window | None,
 ) -> None:
     """A job has either `params` or a `static` window."""
-    (height, width), side, key = size, variant.side, variant.key
+    (height, width), side, channels = size, variant.side, variant.channels
     plane = height * width
-    other_planes = (variant.channels - 1) * plane
+    other_planes = (channels - 1) * plane
     if static is not None:
         window = narrowed(static, y.dtype)
     for item in range(walk.first + simt.thread_idx.x, walk.end, walk.step):
-        line = simt.uint_div(item, *walk.by_across)
-        frame = simt.uint_div(line, *walk.by_down)
-        first_h, first_w = (
-            simt.cast(line - frame * walk.down, asc.int32),
-            simt.cast(item - line * walk.across, asc.int32),
-        )
-        if side > 1:
-            first_h, first_w = first_h * side, first_w * side
-        number = simt.cast(frame, asc.int32)
+        frame, top, left = located(item, walk, side)
         if params is not None:
-            window = recorded(params, number, size, variant.channels, y.dtype)
-        picture = images + number * source.frame_bytes
-        pair, u, v = -1, 0, 0
+            window = recorded(params, frame, size, channels, y.dtype)
+        picture, chroma = images + frame * source.frame_bytes, (-1, 0, 0)
         for below, beside in ((0, 0), (0, 1), (1, 0), (1, 1))[: side * side]:
-            h, w = first_h + below if below else first_h, first_w + beside if beside else first_w
-            if (not below or h < height) and (not beside or w < width):
-                values = [window.fill] * variant.channels
-                if window.top <= h < window.bottom and window.left <= w < window.right:
-                    row, column = h + window.shift_h, w + window.shift_w
-                    at = row * source.width + column
-                    if key in (Key.YUV, Key.YUV_CONVERTED):
-                        chroma = (source.height + (row >> 1)) * source.width + (column & -2)
-                        if side == 1 or chroma != pair:  # an item straddles pairs only if the padding is odd
-                            pair = chroma
-                            u, v = [picture[chroma + offset] for offset in source.order[1:]]
-                        pixel = [picture[at], u, v]
-                    elif key is Key.YUV_GRAY:
-                        pixel = [picture[at]]
-                    else:
-                        at *= source.pixel_bytes
-                        pixel = [picture[at + offset] for offset in source.order]
-                    values = normalised(converted(pixel, source, key)[: variant.channels], window, y.dtype)
-                if side == 1:  # items are in the order of pixels
-                    target = item + frame * other_planes if variant.is_planar else item * variant.channels
-                elif variant.is_planar:
-                    target = number * variant.channels * plane + h * width + w
-                else:
-                    target = (number * plane + h * width + w) * variant.channels
-                for channel, value in enumerate(values):
-                    if channel:
-                        target += plane if variant.is_planar else 1
-                    y[target] = value
+            h, w = top + below if below else top, left + beside if beside else left
+            if (below and h >= height) or (beside and w >= width):
+                continue
+            values = [window.fill] * channels
+            if window.top <= h < window.bottom and window.left <= w < window.right:
+                pixel, chroma = loaded(picture, h + window.shift_h, w + window.shift_w, source, variant, chroma)
+                values = normalised(converted(pixel, source, variant.key)[:channels], window, y.dtype)
+            index = item if side == 1 else frame * plane + h * width + w
+            target = index + frame * other_planes if variant.is_planar else index * channels
+            for channel, value in enumerate(values):
+                if channel:
+                    target += plane if variant.is_planar else 1
+                y[target] = value
+
+
+@simt.function
+def located(item: Value, walk: Walk, side: int) -> tuple[Value, ...]:
+    """An item's frame, and its first row and column."""
+    line = simt.uint_div(item, *walk.by_across)
+    frame = simt.uint_div(line, *walk.by_down)
+    top, left = line - frame * walk.down, item - line * walk.across
+    if side > 1:
+        top, left = top * side, left * side
+    return simt.cast(frame, asc.int32), simt.cast(top, asc.int32), simt.cast(left, asc.int32)
+
+
+@simt.function
+def loaded(picture: Pointer, row: Value, column: Value, source: Input, variant: Variant, chroma: Any) -> Any:
+    """A pixel's channels, and `chroma` brought up to date: the place of the last U and V loaded, and their values."""
+    at = row * source.width + column
+    if variant.key is Key.YUV_GRAY:
+        return [picture[at]], chroma
+    if variant.key not in (Key.YUV, Key.YUV_CONVERTED):
+        at *= source.pixel_bytes
+        return [picture[at + offset] for offset in source.order], chroma
+    held, u, v = chroma
+    pair = (source.height + (row >> 1)) * source.width + (column & -2)
+    if variant.side == 1 or pair != held:  # an item straddles pairs only if the padding is odd
+        u, v = [picture[pair + offset] for offset in source.order[1:]]
+    return [picture[at], u, v], (pair, u, v)
 
 
 @simt.function

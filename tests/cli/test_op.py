@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import npuemu.ops
 from npuemu.cli import tolerances
@@ -68,8 +69,6 @@ def test_files_in_any_order_of_bytes_and_axes(cli):
 
 
 def test_winograd_takes_an_image_with_or_without_weights(cli):
-    from PIL import Image
-
     pixels = np.arange(6 * 7 * 3, dtype=np.uint8).reshape(6, 7, 3)
     Image.fromarray(pixels).save("x.png")
     status, out, _ = cli("op", "winograd", "x.png", "--cores", 1, "--dtype", "float16")
@@ -182,8 +181,6 @@ def test_aipp_reads_its_configuration_once_and_never_overwrites_it(cli):
 
 
 def test_aipp_takes_a_picture(cli):
-    from PIL import Image
-
     pixels = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
     Image.fromarray(pixels).save("x.png")
     config = "aipp_op { aipp_mode: static input_format: RGB888_U8 rbuv_swap_switch: true }"
