@@ -1,6 +1,7 @@
 """What one thread does: it loads single bytes from GM, and stores single elements to it."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from npuemu import asc
@@ -9,6 +10,17 @@ from npuemu.asc.ext.simt import Pointer, Value
 
 from .params import HEADER_BYTES, OFFSETS, RECORD_BYTES
 from .settings import Key
+
+_RECORD_WORDS = RECORD_BYTES // 8
+_SWITCHES, _STARTS, _ROW_PADS, _COLUMN_PADS, _MEANS, _MINIMA, _SCALES = (
+    (HEADER_BYTES + OFFSETS[name]) // 8
+    for name in (
+        *("cropSwitch", "cropStartPosW", "paddingSizeTop", "paddingSizeLeft"),
+        *("dtcPixelMeanChn0", "dtcPixelMinChn0", "dtcPixelVarReciChn0"),
+    )
+)
+"""The words of `params` that hold the first frame's fields."""
+_CROPS, _PADS = (0xFF << 8 * OFFSETS[name] for name in ("cropSwitch", "paddingSwitch"))
 
 
 class Variant(NamedTuple):
@@ -56,9 +68,9 @@ class Window(NamedTuple):
     shift_h: Value
     shift_w: Value
     """From an output to its source pixel."""
-    mean: tuple[Value, ...]
-    minimum: tuple[Value, ...]
-    scale: tuple[Value, ...]
+    mean: Sequence[Value]
+    minimum: Sequence[Value]
+    scale: Sequence[Value]
     fill: Value
 
 
@@ -78,10 +90,12 @@ def make_items(
     other_planes = (channels - 1) * plane
     if static is not None:
         window = narrowed(static, y.dtype)
+    else:
+        words = simt.reinterpret_cast(params, asc.int64)
     for item in range(walk.first + simt.thread_idx.x, walk.end, walk.step):
         frame, top, left = located(item, walk, side)
-        if params is not None:
-            window = recorded(params, frame, size, channels, y.dtype)
+        if static is None:
+            window = recorded(words, frame, size, channels, y.dtype)
         picture, chroma = images + frame * source.frame_bytes, (-1, 0, 0)
         for below, beside in ((0, 0), (0, 1), (1, 0), (1, 1))[: side * side]:
             h, w = top + below if below else top, left + beside if beside else left
@@ -165,25 +179,28 @@ def narrowed(window: Window, dtype: asc.DataType) -> Window:
 
 
 @simt.function
-def recorded(params: Pointer, frame: Value, size: tuple[Value, Value], channels: int, dtype: asc.DataType) -> Window:
-    """A frame's record. The host has checked that its crop and its padding make up the output."""
-    record = HEADER_BYTES + frame * RECORD_BYTES
-    words = simt.reinterpret_cast(params, asc.int32) + (record >> 2)
-    top, bottom, left, right, start_h, start_w = 0, 0, 0, 0, 0, 0
-    if params[record + OFFSETS["cropSwitch"]]:
-        start_h, start_w = words[OFFSETS["cropStartPosH"] // 4], words[OFFSETS["cropStartPosW"] // 4]
-    if params[record + OFFSETS["paddingSwitch"]]:
-        top, bottom, left, right = [words[OFFSETS["paddingSizeTop"] // 4 + end] for end in range(4)]
-    edges = top, size[0] - bottom, left, size[1] - right, start_h - top, start_w - left
+def recorded(words: Pointer, frame: Value, size: tuple[Value, Value], channels: int, dtype: asc.DataType) -> Window:
+    """A frame's record, 8 bytes at a time. The host has checked that its crop and its padding make up the output."""
+    record = words + frame * _RECORD_WORDS
+    switches = record[_SWITCHES]
+    top, bottom, left, right, shift_h, shift_w = 0, size[0], 0, size[1], 0, 0
+    if switches & _CROPS:
+        shift_w, shift_h = parts(record[_STARTS], asc.int32, 2)
+    if switches & _PADS:
+        (top, below), (left, beside) = parts(record[_ROW_PADS], asc.int32, 2), parts(record[_COLUMN_PADS], asc.int32, 2)
+        bottom, right, shift_h, shift_w = bottom - below, right - beside, shift_h - top, shift_w - left
     if dtype is not asc.float16:
-        return Window(*edges, (), (), (), 0)
-    shorts = simt.reinterpret_cast(params, asc.int16) + (record >> 1)
-    halves = simt.reinterpret_cast(params, asc.float16) + (record >> 1)
-    mean, minimum, scale = [
-        tuple([typed[OFFSETS[name] // 2 + c] for c in range(channels)])
-        for typed, name in ((shorts, "dtcPixelMeanChn0"), (halves, "dtcPixelMinChn0"), (halves, "dtcPixelVarReciChn0"))
-    ]
-    return Window(*edges, mean, minimum, scale, simt.cast(0, asc.float16))
+        return Window(top, bottom, left, right, shift_h, shift_w, (), (), (), 0)
+    mean = parts(record[_MEANS], asc.int16, channels)
+    minimum = [simt.reinterpret_cast(bits, dtype) for bits in parts(record[_MINIMA], asc.int16, channels)]
+    scale = [simt.reinterpret_cast(bits, dtype) for bits in parts(record[_SCALES], asc.int16, channels)]
+    return Window(top, bottom, left, right, shift_h, shift_w, mean, minimum, scale, simt.cast(0, dtype))
+
+
+@simt.function
+def parts(word: Value, dtype: asc.DataType, count: int) -> list[Value]:
+    """The first `count` fields of a 64-bit word."""
+    return [simt.cast(word >> i * dtype.bitwidth if i else word, dtype) for i in range(count)]
 
 
 @functools.cache
