@@ -123,14 +123,16 @@ class Device:
         launch = Launch(
             kernel.name, self.chip, kernel.blocks, self.timing_only, findings, trace, simulation.findings.stopped
         )
-        if rehearsal:
-            launch = _advised(launch, rehearsal)
-        if self is _ambient.default:
-            self.launches.clear()
-        self.launches.append(launch)
-        self.cycles += launch.cycles
-        if self._on_launch:
-            self._on_launch(launch)
+        try:
+            if rehearsal:
+                launch = _advised(launch, rehearsal)
+        finally:  # Ctrl-C among the trials must not lose a launch that is complete
+            if self is _ambient.default:
+                self.launches.clear()
+            self.launches.append(launch)
+            self.cycles += launch.cycles
+            if self._on_launch:
+                self._on_launch(launch)
         if simulation.exception:
             raise simulation.exception
         if launch.errors:
