@@ -33,7 +33,7 @@ from npuemu.isa.memory import Tensor
 from npuemu.isa.span import Dims, Span
 from npuemu.isa.transfer import NdToNz, PaddedLoad, Transfer, Widening
 
-GM, UB, L1 = Space.GM, Space.UB, Space.L1
+GM, UB, L1, BIAS_TABLE = Space.GM, Space.UB, Space.L1, Space.BIAS_TABLE
 _PLAIN = {(GM, UB), (UB, GM), (UB, UB), (GM, L1), (L1, GM)}
 _LINEAR = _PLAIN | {(L1, Space.BIAS_TABLE), (UB, L1)}
 _BIAS_TYPES = {(float32, float32), (int32, int32), (float16, float32)}
@@ -59,7 +59,8 @@ def set_pad_value(padding_value: float, pos: TPosition = TPosition.MAX) -> None:
 def _copies(program: Program, call: str, dst: Tensor, src: Tensor, paths: Collection[tuple[Space, Space]]) -> bool:
     if not runs_here(program, call, dst, src, paths):
         return False
-    same_type(call, dst, src)
+    if dst.dtype is not src.dtype:
+        same_type(call, dst, src)
     if not src.dtype.size and paths is not _LINEAR:
         raise Fault("dtype", f"this form of `{call}` does not take {src.dtype}", "move pairs of elements as int8")
     return True
@@ -95,7 +96,7 @@ def _move(program: Program, call: str, dst: Tensor, src: Tensor, length: int, ta
 
 def _move_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
     unit, bits = BLOCK, dst.dtype.bitwidth
-    if dst.memory.space is Space.BIAS_TABLE:
+    if dst.memory.space is BIAS_TABLE:
         require_types("data_copy", (src.dtype, dst.dtype), _BIAS_TYPES)
         unit = _BIAS_BLOCK
     wanted = field(count, "`count`")

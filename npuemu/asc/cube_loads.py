@@ -48,7 +48,9 @@ def load_data(
 ) -> None:
     """Move 512-byte fractals, transposing each if asked; or, by a 3D struct, unfold a feature map into L0."""
     program = running.get()
-    if isinstance(params, LoadData2DParamsV2):
+    if type(params) is LoadData2DParams:
+        _load_2d(program, dst, src, params)
+    elif isinstance(params, LoadData2DParamsV2):
         require(program, "load_window", "`load_data` by LoadData2DParamsV2", "use LoadData2DParams")
         load_window(program, dst, src, params)
     elif not isinstance(params, LoadData3DParamsV2 | LoadData3DParamsV2Pro):
@@ -66,7 +68,8 @@ def load_data(
 def _load_2d(program: Program, dst: Tensor, src: Tensor, p: LoadData2DParams) -> None:
     if not runs_here(program, "load_data", dst, src, _FROM_L1 if p.if_transpose else _ANYWHERE):
         return
-    same_type("load_data", dst, src)
+    if dst.dtype is not src.dtype:
+        same_type("load_data", dst, src)
     if p.if_transpose and src.dtype.size != 2:
         raise Fault("dtype", f"`load_data` cannot transpose {src.dtype}", "use load_data_with_transpose")
     if "load_window" in program.chip.features:
@@ -74,7 +77,7 @@ def _load_2d(program: Program, dst: Tensor, src: Tensor, p: LoadData2DParams) ->
     if p.repeat_times:
         target = Span(dst, FRACTAL, ((p.repeat_times, (1 + p.dst_gap) * FRACTAL),))
         source = _fractals(src, FRACTAL, p)
-        program.issue(FractalLoad("load_data", target, source, bool(p.if_transpose), bool(p.addr_mode)))
+        program.issue(FractalLoad("load_data", target, source, p.if_transpose > 0, p.addr_mode > 0))
 
 
 def load_data_with_transpose(

@@ -26,14 +26,19 @@ _OWN_CALLS = {(Space.L1, Space.UB): "data_copy_l1_to_ub", (Space.L0C, Space.UB):
 
 def runs_here(program: Program, call: str, dst: Any, src: Any, paths: Collection[tuple[Space, Space]]) -> bool:
     """Check the two ends of a copy against the `paths` that it has. False if it is for the other kind of core."""
-    source, target = bound(src, call, "src").memory, bound(dst, call, "dst").memory
+    try:
+        source, target = src.memory, dst.memory
+    except AttributeError:
+        source, target = bound(src, call, "src").memory, bound(dst, call, "dst").memory
     path = source.space, target.space
     if path not in paths or PATH_NAMES[path] not in program.chip.bytes_per_cycle:
         _refuse(program.chip, call, path, paths)
-    if program.skips(call, (target if source.is_global else source).core_kind):
+    kind = (target if source.is_global else source).core_kind
+    if kind is not program.kind and program.skips(call, kind):
         return False
-    operand(src, call, "src", source.space)
-    operand(dst, call, "dst", target.space)
+    if src.address % source.alignment or dst.address % target.alignment:
+        operand(src, call, "src", source.space)
+        operand(dst, call, "dst", target.space)
     return True
 
 

@@ -171,7 +171,7 @@ class FractalLoad(Transfer):
     """
 
     def __init__(self, name: str, target: Span, source: Span, transpose: bool, descending: bool) -> None:
-        super().__init__(name, target, source)
+        Transfer.__init__(self, name, target, source)
         self.size = source.tensor.dtype.size
         self.transpose = transpose
         self.descending = descending

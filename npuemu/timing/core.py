@@ -12,6 +12,8 @@ from npuemu.isa.transfer import PATH_NAMES, Fill, Transfer
 from npuemu.isa.vector import Vector
 from npuemu.timing.banks import Banks, cycles_a_repeat
 
+_V = Pipe.V
+
 
 class CoreCosts:
     """Each cost is an occupancy, for which the pipe takes nothing else, and a latency that follows it."""
@@ -61,7 +63,7 @@ class CoreCosts:
     def _transfer(self, copy: Transfer) -> tuple[float, float]:
         chip = self._chip
         rate = self._rates[copy.source.memory.space, copy.target.memory.space]
-        if copy.pipe is Pipe.V:
+        if copy.pipe is _V:
             return max(copy.nbytes / rate, chip.vector_min_cycles), chip.vector_latency_cycles
         latency = chip.img2col_latency_cycles if isinstance(copy, Img2col) else chip.local_copy_latency_cycles
         return copy.nbytes / rate + chip.local_copy_gap_cycles, latency
