@@ -15,7 +15,7 @@ from npuemu.checks.overlap import address, meet
 from npuemu.checks.scene import where
 from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Instruction
-from npuemu.isa.scalar import CACHE_LINE, CacheFlush
+from npuemu.isa.scalar import CACHE_LINE, CacheFlush, ScalarWork
 from npuemu.isa.span import Span
 
 _S = Pipe.S
@@ -49,7 +49,8 @@ class ScalarCaches:
             if type(work) is CacheFlush:
                 self._flush(order, work)
             return
-        scalar, array = work.pipe is _S, span.memory.allocation
+        scalar = work.pipe is _S and isinstance(work, ScalarWork) and work.is_cached  # else it is judged as a copy
+        array = span.memory.allocation
         if not scalar and span in work.writes and (address(span) | span.end - span.start) % CACHE_LINE:
             self._ragged_copy(order, work, clock, span)
         if not (scalar or array in self._lines):

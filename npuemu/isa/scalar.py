@@ -14,6 +14,8 @@ class ScalarWork(Instruction):
     """Work that the scalar unit does itself, at its own clock."""
 
     pipe = Pipe.S
+    is_cached = True
+    """Whether an access to GM goes through the data cache."""
 
     def execute(self) -> None:
         """Scalar stores are written through here, so managing the cache changes no value."""

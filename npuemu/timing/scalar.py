@@ -15,7 +15,7 @@ class ScalarCosts:
         """The time beyond its issue, which the chip's figures include."""
         chip = self._chip
         if work.gm is not None:
-            hit = self._fetch(work.gm.memory.address + work.gm.start)
+            hit = work.is_cached and self._fetch(work.gm.memory.address + work.gm.start)
             return max(chip.cycles(chip.scalar_hit_ns if hit else chip.scalar_miss_ns) - chip.issue_cycles, 0.0)
         if isinstance(work, ScalarAccess):
             return max(chip.scalar_ub_cycles - chip.issue_cycles, 0.0)
