@@ -1,7 +1,10 @@
 """A small kernel for sweeps, with a knob for each way of going wrong."""
 
+from pathlib import Path
+
 import numpy as np
 
+import npuemu
 from npuemu import asc
 
 
@@ -46,3 +49,16 @@ def reference(n=512):
 
 def statuses(result, knob="tile"):
     return {trial.tiling[knob]: trial.status for trial in result.rankings[0].trials}
+
+
+def timed(function=double, chip="Ascend910B1", **knobs):
+    with npuemu.Device(chip) as device:
+        function(**knobs)
+    return sum(each.duration_us for each in device.launches)
+
+
+def write_script(folder):
+    """This file as a pyasc script, whose main guard must not run."""
+    source = Path(__file__).read_text(encoding="utf-8").replace("from npuemu import asc", "import asc")
+    (path := folder / "mine.py").write_text(source + "\nif __name__ == '__main__':\n    raise SystemExit(9)\n")
+    return path

@@ -73,10 +73,10 @@ def register(commands: Commands) -> None:
 
 
 def execute(args: argparse.Namespace) -> Status:
-    from npuemu.chips import load_chip, with_figures
+    from npuemu.chips import load_chip
     from npuemu.cli.failures import explain
     from npuemu.cli.subjects import ScriptFailed, subject
-    from npuemu.engine.device import current_device
+    from npuemu.engine.device import Overrides, overriding
     from npuemu.tune import sweep
 
     names = [name for name, _ in args.knob]
@@ -90,9 +90,9 @@ def execute(args: argparse.Namespace) -> Status:
     _place_outputs(args)
     try:
         with ExitStack() as stack:
+            if args.set:  # on whichever chip the function chooses
+                stack.enter_context(overriding(Overrides(chip, dict(args.set))))
             what = subject(args, stack)
-            if args.set:
-                chip = with_figures(chip or current_device().chip, dict(args.set), "--set")
             passed = ("where", "default", "tolerance", "allow", "leaders", "search", "trials", "seed", "workers")
             passed_too = ("cluster", "timeout", "retry", "l2", "results")
             result = sweep(**what, chip=chip, **{name: getattr(args, name) for name in (*passed, *passed_too)})

@@ -38,13 +38,15 @@ class Cluster:
             self._client = distributed.Client(cluster, **options) if self._is_ours else cluster
         except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
-        if not self._client.nthreads():
-            print("npuemu: the cluster has no workers yet; waiting for some", file=sys.stderr)
+        self._is_deserted = False
+        self._count_workers()
         self._name = secrets.token_hex(8)
         with warnings.catch_warnings(action="ignore"):  # that it is large; scattered data would be lost with a worker
             self._greeting = self._client.submit(bytes, greeting, key=f"npuemu-job-{self._name}")
         self._files = {path: file_digest(path) for path in users_modules()}
         self._running: dict[Any, Task] = {}
+        self._suspects: list[Task] = []
+        """Dask blames all that were queued on a worker for its death, so each runs once more with no other."""
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def submit(self, task: Task) -> None:
@@ -55,18 +57,38 @@ class Cluster:
     def wait(self) -> tuple[Task, Trial, Files]:
         from distributed import KilledWorker
 
-        future = self._done.get()
-        task = self._running.pop(future)
-        try:
-            trial, files = future.result()
-        except KilledWorker:
-            trial, files = outcome(task, "lost", "every worker that took it up was lost"), {}
-        except Exception as error:
-            raise UsageError(f"the cluster failed, and the sweep stopped: {type(error).__name__}: {error}") from None
+        trial = None
+        while trial is None:
+            if is_alone := not self._running:
+                self.submit(self._suspects.pop())
+            task = self._running.pop(future := self._finished())
+            try:
+                trial, files = future.result()
+            except KilledWorker:
+                if is_alone:
+                    trial, files = outcome(task, "lost", "every worker that took it up was lost"), {}
+                else:
+                    self._suspects.append(task)
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}"
+                raise UsageError(f"the cluster failed, and the sweep stopped: {cause}") from None
         if isinstance(trial, UsageError):
             raise trial
         self._files = files | self._files
         return task, trial, self._files
+
+    def _finished(self) -> Any:
+        while True:
+            with suppress(queue.Empty):
+                return self._done.get(timeout=CONNECT_SECONDS)
+            self._count_workers()
+
+    def _count_workers(self) -> None:
+        """Dask keeps the trials until a worker comes, which would look like a hang."""
+        with suppress(Exception):  # the futures tell of a scheduler that is gone
+            was_deserted, self._is_deserted = self._is_deserted, not self._client.nthreads()
+            if self._is_deserted and not was_deserted:
+                print("npuemu: the cluster has no workers; waiting for some", file=sys.stderr)
 
     def close(self) -> None:
         with suppress(Exception):  # the cluster may be gone

@@ -2,18 +2,23 @@
 
 from collections.abc import Generator
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from npuemu.errors import UsageError
+from npuemu.report.wording import counted
 from npuemu.tune.ranking import Ranking, fastest_first
 from npuemu.tune.search import Search
-from npuemu.tune.trial import Task, Tiling, Trial, identity, spelled
+from npuemu.tune.space import Space
+from npuemu.tune.trial import ACCIDENTS, Task, Tiling, Trial, identity, spelled
 
 Contest: TypeAlias = Generator[list[Task], list[Trial], Ranking]
 """It yields batches of tasks, and is sent their trials in the same order, so workers cannot affect its course."""
 
 
-def contest(shape: Any, search: Search, default: Tiling | None, judge: str, leaders: int, asked: int | None) -> Contest:
+def contest(
+    space: Space, search: Search, default: Tiling | None, judge: str, leaders: int, asked: int | None
+) -> Contest:
+    shape, outsider = space.shape, None if default is None or space.admits(default) else identity(default)
     trials: dict[str, Trial] = {}
     notes = []
     times: dict[str, float] = {}
@@ -24,6 +29,9 @@ def contest(shape: Any, search: Search, default: Tiling | None, judge: str, lead
 
     def get(tiling: Tiling | None) -> Trial | None:
         return trials.get(identity(tiling))
+
+    def entrants() -> list[Trial]:
+        return [trial for key, trial in trials.items() if key != outsider]
 
     tilings, searched = next(search, []), 0
     if not tilings:
@@ -51,7 +59,7 @@ def contest(shape: Any, search: Search, default: Tiling | None, judge: str, lead
 
     spare = 0
     while True:
-        ranked = fastest_first(trials.values(), get(default))
+        ranked = fastest_first(entrants(), get(default))
         if all(trial.verified for trial in ranked[:leaders]):
             break
         unverified = [trial for trial in ranked[: leaders + spare] if not trial.verified]
@@ -63,4 +71,6 @@ def contest(shape: Any, search: Search, default: Tiling | None, judge: str, lead
             "some tilings took another time with values than without, so the ranks of unverified ones may be wrong: "
             "the function's launches depend on its results, or an assert ends it before its last launch"
         )
-    return Ranking(shape, list(trials.values()), get(default), judge, standard, notes)
+    if accidents := sum(trial.status in ACCIDENTS for trial in entrants()):
+        notes.append(f"{counted(accidents, 'tiling')} timed out, crashed or got lost, and may be faster than the best")
+    return Ranking(shape, entrants(), get(default), judge, standard, notes)

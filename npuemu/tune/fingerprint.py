@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import gc
 import hashlib
 import os
 import re
@@ -96,7 +97,9 @@ class Fingerprint:
         while waiting:
             waiting += self._parts(waiting.pop())
         self.files: Files = {path: file_digest(path) for path in sorted(with_includes(self._paths))}
-        self._note(*self.files.values())
+        # Stored trials name the files that they read by absolute path, and a copy of the folder has files of its own.
+        folders = sorted({os.path.dirname(os.path.abspath(file)) for file in self.sources if os.path.isfile(file)})
+        self._note(*self.files.values(), os.getcwd(), *folders)
         self.digest = self._hash.hexdigest()[:32]
 
     def _note(self, *words: object) -> None:
@@ -135,7 +138,7 @@ class Fingerprint:
             data = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
             return [tuple(value.shape), str(value.dtype), data]
         if isinstance(value, Device):
-            return [value.chip, value.l2, value.max_steps]
+            return [value.chip, value.l2, value.max_steps, value.max_instructions]
         return self._of_code(value)
 
     def _of_code(self, value: Any) -> Iterable[object]:
@@ -168,7 +171,7 @@ class Fingerprint:
         if isinstance(value, functools.cached_property):
             return [value.func]
         if isinstance(value, functools._lru_cache_wrapper):
-            return [value.__wrapped__]
+            return [value.__wrapped__, *_remembered(value)]
         if isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, ModuleType | None):
             return [value.__qualname__]
         return self._of_object(value)
@@ -190,7 +193,7 @@ class Fingerprint:
         parts += [module for module in imported if module and is_users(_file(module) or "<frozen")]
         names = sorted(set(names_in(code, "LOAD_GLOBAL", "LOAD_NAME")))
         used = tuple((name, function.__globals__[name]) for name in names if name in function.__globals__)
-        return [*parts, function.__annotations__, vars(function), used]
+        return [*parts, function.__annotations__, vars(function), used, *_surroundings(function)]
 
     def _of_object(self, value: Any) -> list[object]:
         """An object is what pickling would rebuild it from."""
@@ -210,6 +213,29 @@ class Fingerprint:
     def _reach(self, module: ModuleType | None) -> None:
         if module and is_users(_file(module) or "<frozen"):
             self.modules[module.__name__] = module
+
+
+def _surroundings(function: FunctionType) -> Iterator[object]:
+    """What a function reads with no global name to show for it."""
+    names = set(names_in(function.__code__, "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"))
+    if {"sys", "modules"} <= names or {"globals", "eval", "exec"} & set(names_in(function.__code__, "LOAD_GLOBAL")):
+        yield _public(function.__globals__)
+    if names & {"argv", "parse_args", "parse_known_args"}:
+        yield sys.argv[1:]
+    if names & {"environ", "getenv"}:
+        texts = {name for name in names_in(function.__code__, "LOAD_CONST") if isinstance(name, str)}
+        yield {name: value for name, value in sorted(os.environ.items()) if name in texts}
+
+
+def _remembered(cached: Any) -> Iterator[object]:
+    """What a cache of the user's holds. A trial that is answered from it reads no file, so none would be noted."""
+    code = getattr(cached.__wrapped__, "__code__", None)
+    if code and is_users(code.co_filename) and cached.cache_info().currsize:
+        is_bounded = cached.cache_info().maxsize is not None  # then its dict holds links, and the results come singly
+        for held in gc.get_referents(cached):
+            is_links = is_bounded and type(held) is dict and "_lru_list_elem" in repr(list(map(type, held.values())))
+            if not is_links:
+                yield held
 
 
 def _file(module: object) -> str:

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from npuemu.errors import UsageError
 from npuemu.isa.memory import Array
 from npuemu.tune.running import Conditions, Run, described, run, seeded
 from npuemu.tune.trial import OK, Task, Tiling, Trial, identity, outcome
-from npuemu.tune.values import arrays, mismatch
+from npuemu.tune.values import arrays, mismatch, objection
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -35,7 +33,10 @@ class Job:
         """Raises UsageError for a fault that is the sweep's and not the tiling's."""
         arguments = self._arguments(task.shape)
         if not task.with_values:
-            timed = run(self._call(arguments, task.tiling), self.conditions, with_values=False)
+            timed = run(call := self._call(arguments, task.tiling), self.conditions, with_values=False)
+            if timed.may_have_needed_values():
+                timed = run(call, self.conditions, with_values=True)
+                timed.undo()
             return outcome(task, *timed.verdict(), **timed.figures())
 
         expected = self._expected(task, arguments)
@@ -86,20 +87,20 @@ class Job:
         return outputs
 
     def _outputs(self, tried: Run) -> list[Array]:
-        if not (outputs := arrays(tried.result)) and self.reference:
+        if not (outputs := [] if tried.returned_its_time() else arrays(tried.result)) and self.reference:
             raise UsageError("the function returned no array to compare with the reference; return its output")
         return outputs or tried.last_arrays()
 
     def _wrong(self, tried: Run, expected: list[Array] | None, arguments: Arguments) -> str:
         if expected is not None and (problem := mismatch(self._outputs(tried), expected, self.tolerance)):
             return problem
-        if self.check:
-            try:
-                verdict = seeded(partial(self.check, tried.result, *arguments[0], **arguments[1]))
-                return "" if verdict is None or np.asarray(verdict).all() else "the check returned False"
-            except Exception as error:
-                return described(error)
-        return ""
+        if not self.check:
+            return ""
+        try:
+            verdict = seeded(partial(self.check, tried.result, *arguments[0], **arguments[1]))
+        except Exception as error:
+            return described(error)
+        return objection(verdict)
 
 
 def _asked(what: str, call: Callable[[], Any]) -> Any:

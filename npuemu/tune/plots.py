@@ -14,10 +14,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from npuemu.files import atomic_write
-from npuemu.tune.ranking import MODEL_ERROR, Ranking
+from npuemu.report.ties import percent
+from npuemu.tune.ranking import Ranking
 from npuemu.tune.table import fullest_memory, heading
 from npuemu.tune.trial import Trial, identity, spelled
 
@@ -50,7 +51,8 @@ def save_heat_maps(ranking: Ranking, knobs: Sequence[str], path: Path) -> None:
     columns = min(len(pairs), 3)
     rows = -(-len(pairs) // columns)
     title = (
-        f"{heading(ranking)}\nbest time in us; the fastest that passed is framed; x: all rejected; blank: none tried"
+        f"{heading(ranking)}; only the leaders ran with values\n"
+        "best time in us; the fastest that passed is framed; x: all rejected; blank: none tried"
     )
     best = next((trial for trial in ranking.ranked if trial.verified and len(trial.tiling) == len(knobs)), None)
     with _figure(path, title, max(7.5, 5 * columns), 4.2 * rows if pairs[0][1] else 2.4) as figure:
@@ -126,8 +128,8 @@ def save_buffers(ranking: Ranking, _: Sequence[str], path: Path) -> None:
     memories = sorted({fullest_memory(trial)[0] for trial in ranking.ranked} - {""})
     with _figure(path, heading(ranking), 7.5, 4.8) as figure:
         axes = figure.subplots()
-        tie = f"within {MODEL_ERROR:.1%} of the best"
-        axes.axhspan(best.duration_us, best.duration_us * (1 + MODEL_ERROR), color="#E4E4E4", label=tie)
+        tie = f"within {percent(best.margin)} of the best"
+        axes.axhspan(best.duration_us, best.duration_us * (1 + best.margin), color="#E4E4E4", label=tie)
         axes.plot(*points(ranking.ranked), "o", color="#0072B2", alpha=0.55, ms=4.5, mew=0, label="a tiling")
         axes.step(*points(frontier), where="post", color="#0072B2", lw=1, label="the fastest within this much memory")
         if default and default.ok:
@@ -137,6 +139,7 @@ def save_buffers(ranking: Ranking, _: Sequence[str], path: Path) -> None:
         axes.set(xlabel=f"buffers, % of {name}", ylabel="us", xlim=(-2, 102))
         if (spread := ranking.ranked[-1].duration_us / best.duration_us) > 4:
             axes.set_yscale("log")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if spread < 30 else (1, 3)))
             axes.yaxis.set_major_formatter("{x:,.10g}")
-            axes.yaxis.set_minor_formatter("{x:,.10g}" if spread < 12 else "")
+            axes.yaxis.set_minor_formatter("")
         figure.legend(loc="outside lower center", ncols=2, frameon=False)

@@ -188,6 +188,7 @@ class _Reads:
             for path in self._read - self._known
             if is_users(path) and not path.endswith((".pyc", ".so")) and not path.startswith(("/proc/", "/sys/"))
         ]
-        found = with_includes(paths) - self._known
+        absent = {path for path in paths if not os.path.exists(path)}  # making one may change the result
+        found = (with_includes(paths) | absent) - self._known
         self._known |= self._read | found
         return {path: file_digest(path) for path in found}

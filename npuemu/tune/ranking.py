@@ -7,9 +7,6 @@ from typing import Any
 
 from npuemu.tune.trial import Tiling, Trial
 
-MODEL_ERROR = 0.051
-"""The median error on kernels that the model was not fitted to, which docs/timing.md publishes."""
-
 
 @dataclass(frozen=True, repr=False)
 class Ranking:
@@ -17,6 +14,7 @@ class Ranking:
     trials: list[Trial]
     """One for each tiling, in the order tried: its run with values if it had one."""
     default: Trial | None
+    """It is among `trials` only if it is known to meet the constraints."""
     judge: str
     """How values were judged: by "reference", by "check", or by "agreement" with the output of `standard`."""
     standard: Tiling | None
@@ -55,7 +53,7 @@ class Ranking:
 
 
 def is_tie(faster: Trial, slower: Trial) -> bool:
-    return slower.duration_us <= faster.duration_us * (1 + MODEL_ERROR)
+    return slower.duration_us <= faster.duration_us * (1 + faster.margin)
 
 
 def fastest_first(trials: Iterable[Trial], default: Trial | None) -> list[Trial]:

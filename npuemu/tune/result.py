@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from npuemu.errors import UsageError
 from npuemu.files import atomic_write
-from npuemu.tune.ranking import MODEL_ERROR, Ranking
+from npuemu.tune.ranking import Ranking
 from npuemu.tune.table import caveats, print_ranking, ranks
 from npuemu.tune.trial import Tiling, Trial, spelled
 
@@ -59,7 +59,7 @@ class Sweep:
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         """Write each shape's winner."""
-        document = {"format": FORMAT, "model_error": MODEL_ERROR, "winners": list(map(_winner, self.rankings))}
+        document = {"format": FORMAT, "winners": list(map(_winner, self.rankings))}
         with atomic_write(path) as stream:
             stream.write(json.dumps(document, indent=2).encode() + b"\n")
 
@@ -113,6 +113,7 @@ def _winner(ranking: Ranking) -> dict[str, Any]:
         "cycles": best.cycles if best else None,
         "default": _brief(default) if default else None,
         "gain": ranking.gain,
+        "tie_margin": best.margin if best else None,
         "ties": list(map(_brief, ranking.ties)),
         "judged_by": ranking.judge,
         "caveats": caveats(ranking),

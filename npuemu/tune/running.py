@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextvars import Context
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from npuemu.engine.launch import KernelError, Launch
 from npuemu.engine.simulation import Kernel
 from npuemu.errors import UnsupportedError, UsageError
 from npuemu.isa.memory import Array
+from npuemu.report.ties import tie_margin
 from npuemu.trace.usage import memory_use
 from npuemu.tune.fingerprint import is_users
 from npuemu.tune.trial import OK
@@ -36,9 +37,8 @@ _LEFT_OUT = ("partial-output", "unused-tensor")
 @dataclass(frozen=True)
 class Conditions:
     chip: Chip
-    forces_chip: bool
-    """Whether it overrides a Device that the function makes."""
-    l2: Literal["cold", "keep"] | None
+    """Of launches outside any Device that the function makes."""
+    overrides: Overrides
     allow: tuple[str, ...]
 
 
@@ -67,9 +67,8 @@ class Run:
     def launch(self, device: Device, kernel: Kernel) -> Launch:
         """On a twin of the device, which may have been made before the sweep, with settings and a past of its own."""
         if device not in self._twins:
-            self._twins[device] = Device(
-                device.chip, not self.with_values, l2=device.l2, max_steps=device.max_steps, trace="totals"
-            )
+            limits: dict[str, Any] = {"max_steps": device.max_steps, "max_instructions": device.max_instructions}
+            self._twins[device] = Device(device.chip, not self.with_values, l2=device.l2, trace="totals", **limits)
         twin, number = self._twins[device], len(self.launches)
         for name, array in kernel.arrays.items():
             if (known := getattr(array.owner, "known", None)) is not None and id(known) not in self.workspaces:
@@ -90,6 +89,18 @@ class Run:
         """Give the arrays back the values that they had."""
         for argument in reversed(self.arguments):
             argument.array.data[...] = argument.before
+
+    def may_have_needed_values(self) -> bool:
+        """Whether the function's own code failed after a launch, as a check of its output does without values."""
+        is_own = self.error and not isinstance(self.error, AssertionError | KernelError | UnsupportedError | UsageError)
+        return bool(is_own and self.launches)
+
+    def returned_its_time(self) -> bool:
+        """As functions that are written for other tuners do. That is no output, and differs with each tiling."""
+        if not isinstance(self.result, int | float):
+            return False
+        spans = (self.launches, *([launch] for launch in self.launches))
+        return any(self.result in (sum(e.cycles for e in span), sum(e.duration_us for e in span)) for span in spans)
 
     def last_arrays(self) -> list[Array]:
         """What stands for the result of a function that returns none."""
@@ -132,6 +143,7 @@ class Run:
             "cycles": sum(launch.cycles for launch in self.launches),
             "duration_us": sum(launch.duration_us for launch in self.launches),
             "memories": memories,
+            "margin": tie_margin(launch.chip for launch in self.launches),
         }
 
     def verdict(self) -> tuple[str, str]:
@@ -160,8 +172,7 @@ def run(
 ) -> Run:
     """`spoiled` are arguments, by launch and name, whose bits are all flipped before their launch."""
     this = Run(conditions, with_values, spoiled)
-    overrides = Overrides(chip=conditions.chip if conditions.forces_chip else None, l2=conditions.l2)
-    with overriding(overrides), launching_through(this.launch):
+    with overriding(conditions.overrides), launching_through(this.launch):
         set_default_chip(conditions.chip)  # type: ignore[arg-type]
         try:
             this.result = Context().run(seeded, call)  # outside any Device that the sweep is in

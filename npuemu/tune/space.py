@@ -36,7 +36,7 @@ class Space:
     def __init__(
         self, knobs: Mapping[str, Sequence[Any]], where: Sequence[str | Callable[..., Any]], shape: Any, chip: Chip
     ) -> None:
-        self.knobs = knobs
+        self.knobs, self.shape = knobs, shape
         self.size = math.prod(map(len, knobs.values()))
         of_shape = shape if isinstance(shape, dict) else {} if shape is None else {"shape": shape}
         self._fixed = {**{name: getattr(chip, name) for name in _CHIP_FIGURES}, **of_shape}
@@ -55,6 +55,13 @@ class Space:
         for place, choices in zip(places, self.knobs.values(), strict=True):
             number = number * len(choices) + place
         return number
+
+    def admits(self, default: Tiling) -> bool:
+        """Whether it is known to meet the constraints, which it is not if they ask for a knob that it leaves out."""
+        try:
+            return self.allows(default)
+        except UsageError:
+            return False
 
     def allows(self, tiling: Tiling) -> bool:
         values = self._fixed | tiling

@@ -1,6 +1,7 @@
 """The results file: lines of JSON that are only ever appended, so that a kill costs at most the last one."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,6 +17,8 @@ from npuemu.tune.trial import ACCIDENTS, Files, Task, Trial
 
 FORMAT = 1
 _BOM = b"\xef\xbb\xbf"
+_OF_THE_MACHINE = re.compile(r"(ModuleNotFound|Import|_?\w*Memory|OS|Permission)Error\b")
+"""Reasons that can be mended with no change to the sweep, as by installing a package."""
 
 
 class _Header(msgspec.Struct):
@@ -41,7 +44,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str], key: str, timeout: float | None, retry: bool) -> None:
         self.path, self._key, self._timeout = Path(path), key, timeout
-        self.outdated = self.damaged = 0
+        self.outdated = self.damaged = self.accidents = 0
         self._trials: dict[str, Trial] = {}
         self._declared: dict[str, Files] = {}
         if self.path.exists() and not self.path.is_file():
@@ -58,6 +61,7 @@ class Store:
 
     def find(self, task: Task) -> Trial | None:
         if stored := self._trials.get(task.key):  # JSON has made lists of its tuples
+            self.accidents += stored.status in ACCIDENTS
             return msgspec.structs.replace(stored, **task._asdict())
         return None
 
@@ -114,5 +118,5 @@ class Store:
             else:
                 key = Task(trial.shape, trial.tiling, trial.with_values, trial.against).key
                 has_longer = line.timeout is not None and (self._timeout is None or self._timeout > line.timeout)
-                if not (has_longer or (retry and trial.status in ACCIDENTS)):
+                if not (has_longer or _OF_THE_MACHINE.match(trial.reason) or (retry and trial.status in ACCIDENTS)):
                     self._trials[key] = trial

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any, Literal
 
 from npuemu.checks.codes import CODES
-from npuemu.chips import Chip, load_chip
-from npuemu.engine.device import current_device
+from npuemu.chips import Chip, load_chip, with_figures
+from npuemu.engine.device import MAX_STEPS, Overrides, _ambient, current_device
 from npuemu.errors import UsageError
 from npuemu.report.wording import counted
 from npuemu.tune import search as searches
@@ -86,17 +86,13 @@ def sweep(
     if workers and cluster is not None:
         raise UsageError("`workers` counts local processes, and a cluster has its own; leave out one of them")
 
-    device, knobs, problems = current_device(), knob_values(space), _shapes(shapes, inputs)
-    target = device.chip if chip is None else load_chip(chip)
-    conditions = Conditions(target, chip is not None, l2 or ("keep" if device.l2 == "keep" else None), _allowed(allow))
+    knobs, problems, conditions = knob_values(space), _shapes(shapes, inputs), _conditions(chip, l2, allow)
     job = Job(function, inputs, reference, check, tolerance, conditions)
     start = _default(function, knobs, default, problems if inputs is None else [])
     judge = "reference" if reference else "check" if check else "agreement"
     where = [where] if isinstance(where, str) or callable(where) else list(where or ())
-    contests = [
-        contest(shape, _search(Space(knobs, where, shape, target), search, trials, seed), start, judge, leaders, trials)
-        for shape in problems
-    ]
+    spaces = [Space(knobs, where, shape, conditions.chip) for shape in problems]
+    contests = [contest(each, _search(each, search, trials, seed), start, judge, leaders, trials) for each in spaces]
     batches = [next(each) for each in contests]  # refuses a space before any file is made
 
     pool: Pool
@@ -118,6 +114,8 @@ def sweep(
     notes = []
     if store and store.outdated and bar.ran:
         notes.append(f"not used: {counted(store.outdated, 'stored trial')} of other code, data, settings or chips")
+    if store and store.accidents:
+        notes.append(f"{counted(store.accidents, 'stored trial')} timed out, crashed or got lost; `retry` reruns such")
     if store and store.damaged:
         notes.append(f"skipped {counted(store.damaged, 'damaged line')} of {store.path}")
     if store and fingerprint and fingerprint.opaque:
@@ -200,6 +198,24 @@ def _shapes(shapes: Iterable[Any] | None, inputs: Any) -> list[Any]:
     if not made:
         raise UsageError("`shapes` is empty")
     return list({identity(shape): shape for shape in made}.values())
+
+
+def _conditions(
+    chip: str | os.PathLike[str] | Chip | None, l2: Literal["cold", "keep"] | None, allow: Collection[str]
+) -> Conditions:
+    """What the caller names wins; then the options of the command that runs it; then its current device."""
+    device, outer = current_device(), _ambient.overrides
+    forced = outer.chip if chip is None else load_chip(chip)
+    overrides = Overrides(
+        forced,
+        dict(outer.figures),
+        l2=l2 or outer.l2 or ("keep" if device.l2 == "keep" else None),
+        max_steps=outer.max_steps or (device.max_steps if device.max_steps != MAX_STEPS else None),
+        max_instructions=outer.max_instructions or device.max_instructions,
+    )
+    return Conditions(
+        with_figures(forced or device.chip, outer.figures, "set for this run"), overrides, _allowed(allow)
+    )
 
 
 def _allowed(allow: Collection[str]) -> tuple[str, ...]:

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from npuemu.report.ties import percent
 from npuemu.report.wording import counted
-from npuemu.tune.ranking import MODEL_ERROR, Ranking, is_tie
+from npuemu.tune.ranking import Ranking, is_tie
 from npuemu.tune.trial import Trial, spelled
 
 if TYPE_CHECKING:
@@ -103,6 +104,11 @@ def _conclusions(ranking: Ranking) -> list[str]:
         lines.append("gain: unknown, since the knobs have no defaults and none was given")
     elif not default.ok:
         lines.append(f"gain: unknown, since the default was rejected ({default.status}): {default.reason}")
+    elif default not in ranking.trials:
+        lines.append(
+            f"gain: {ranking.gain:.2f} times as fast as the default's {default.duration_us:,.2f} us, "
+            "which is not ranked since it is not known to meet the constraints"
+        )
     elif default is best and len(best.tiling) < max(len(trial.tiling) for trial in ranking.trials):
         lines.append("gain: none; the default is the fastest, and leaves the knobs marked auto to the function")
     elif default.duration_us == best.duration_us:
@@ -111,7 +117,9 @@ def _conclusions(ranking: Ranking) -> list[str]:
         tie = ", which is a tie" * is_tie(best, default)
         lines.append(f"gain: {ranking.gain:.2f} times as fast as the default's {default.duration_us:,.2f} us{tie}")
     if ties := ranking.ties:
+        unverified = sum(not trial.verified for trial in ties)
         lines.append(
-            f"ties: {len(ties):,} more within {MODEL_ERROR:.1%}, the model's median error; a chip may prefer any"
+            f"ties: {len(ties):,} more within {percent(best.margin)}, the model's error; a chip may prefer any"
+            + f", but {unverified:,} did not run with values" * bool(unverified)
         )
     return lines

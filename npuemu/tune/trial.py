@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from npuemu.errors import UsageError
+from npuemu.report.ties import RANKED_ABOVE
 
 Tiling: TypeAlias = dict[str, Any]
 
@@ -43,6 +44,8 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     duration_us: float = 0.0
     memories: dict[str, tuple[int, int]] = {}
     """The bytes used, in the launch that used most, and the capacity of each on-chip memory that holds a buffer."""
+    margin: float = RANKED_ABOVE
+    """The share of its time by which another must be slower, on this chip, not to be a tie."""
 
     @property
     def ok(self) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
 from npuemu.isa.memory import Array
+from npuemu.testing.comparison import Comparison, as_array
+from npuemu.testing.rules import is_float
 
 TOLERANCES = {"float16": 2.0**-8, "bfloat16": 2.0**-5, "float32": 2.0**-13, "float64": 2.0**-13}
 """Shares of an element's size plus the median size: another tiling may sum in another order, and sums may cancel."""
@@ -23,15 +25,23 @@ def arrays(result: Any) -> list[Array]:
     if isinstance(result, tuple | list):
         return [array for item in result for array in arrays(item)]
     if (torch := sys.modules.get("torch")) and isinstance(result, torch.Tensor):
-        if result.dtype == torch.bfloat16:
-            import ml_dtypes
-
-            return [result.detach().float().numpy().astype(ml_dtypes.bfloat16)]
-        result = result.detach().numpy()
+        result = as_array("result", result)
     array = np.array(result)
     if array.dtype.kind in "OSU":
         raise UsageError(f"a result must be an array, or a tuple, list or dict of arrays, not {type(result).__name__}")
     return [array]
+
+
+def objection(verdict: Any) -> str:
+    """What a check's answer has against an output, or "". A number is refused: an error of 0.5 would count as true."""
+    if verdict is None:
+        return ""
+    if isinstance(verdict, Comparison):
+        return "" if verdict else verdict.headline
+    answers = np.asarray(verdict, None if hasattr(verdict, "dtype") else object)
+    if not answers.size or not (answers.dtype == bool or all(isinstance(a, bool | np.bool_) for a in answers.flat)):
+        raise UsageError(f"the check must raise, or return True, False or None, and it returned {verdict!r:.60}")
+    return "" if answers.all() else "the check returned False"
 
 
 def mismatch(actual: list[Array], expected: list[Array], tolerance: float | None) -> str:
@@ -50,7 +60,7 @@ def _mismatch(actual: Array, expected: Array, tolerance: float | None) -> str:
     share = TOLERANCES.get(actual.dtype.name, 0) if tolerance is None else tolerance
     with np.errstate(all="ignore"):
         wrong = np.flatnonzero((actual != expected) & ~((actual != actual) & (expected != expected)))
-        if len(wrong) and share:
+        if len(wrong) and share and is_float(actual):
             sizes = np.abs(expected.astype(np.float64)).ravel()
             usual = sizes[np.isfinite(sizes) & (sizes > 0)]
             allowed = share * (sizes[wrong] + (np.median(usual) if len(usual) else 0))

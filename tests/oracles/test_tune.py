@@ -28,7 +28,7 @@ import os, time
 from functools import partial
 from pathlib import Path
 import asc
-from kernels import double, reference
+from my_kernels import double, reference
 
 HERE = Path(__file__).parent
 
@@ -100,7 +100,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, m
     client, processes, gate = dask
     monkeypatch.chdir(tmp_path)
     kernels = Path(tune_kernels.__file__).read_text(encoding="utf-8").replace("from npuemu import asc", "import asc")
-    files = {"mine.py": SCRIPT, "kernels.py": kernels, "late.py": "import asc\nFACTOR = 1", "table.txt": "1"}
+    files = {"mine.py": SCRIPT, "my_kernels.py": kernels, "late.py": "import asc\nFACTOR = 1", "table.txt": "1"}
     for name, text in files.items():
         Path(name).write_text(text)
     command = ["tune", "mine.py:run", "--shape", "n=512", "--shape", "n=1024", "--knob", "tile=64..512:64"]
@@ -131,6 +131,35 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, m
     capsys.readouterr()
     assert main([*command, "--results", "trials.jsonl"]) == 0
     assert "trials: 0 run" in capsys.readouterr().out
+
+
+@pytest.fixture
+def fragile(tmp_path):
+    """A cluster whose one worker is restarted, and which gives up on a trial that has lost its worker once."""
+    import dask
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(tmp_path)}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as running,
+        Client(running, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_trial_that_takes_its_worker_with_it_is_lost_and_can_be_retried(fragile, tmp_path):
+    def fatal(tile):
+        if tile == 256 and "npuemu.tune.guest" in sys.orig_argv:  # on a worker, which is its grandparent
+            os.kill(int(Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(")")[2].split()[1]), signal.SIGKILL)
+            time.sleep(1)
+        return double(tile=tile)
+
+    space, options = {"tile": [256, 32, 64, 128]}, {"reference": reference, "results": tmp_path / "trials.jsonl"}
+    first = tune.sweep(fatal, space, **options, cluster=fragile)
+    assert statuses(first) == {256: "lost", 32: "ok", 64: "ok", 128: "ok"} and first.best == {"tile": 128}
+    assert "may be faster than the best" in str(first)
+    assert tune.sweep(fatal, space, **options, retry=True).best == {"tile": 256}
 
 
 def test_optuna_beats_chance_on_a_space_too_large_to_list():

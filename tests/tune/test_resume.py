@@ -1,73 +1,24 @@
 """The results file, and what outdates it."""
 
 import ctypes
-import json
 import os
 import shutil
 import signal
 import sys
 import threading
-import time
-from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from tune_kernels import double, reference, statuses
+from tune_kernels import double, statuses
 
 from npuemu import UsageError, load_chip, tune
 from npuemu.tune import fingerprint
 from npuemu.tune.fingerprint import Fingerprint
 from npuemu.tune.store import Store
 from npuemu.tune.trial import Task, outcome
-
-SPACE = {"tile": [32, 64, 128, 256, 384, 512]}
-
-
-def stored(path):
-    lines = [json.loads(line) for line in path.read_bytes().splitlines()]
-    return Counter((t["tiling"]["tile"], "with_values" in t) for line in lines if (t := line.get("trial")))
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_a_sweep_that_is_ended_resumes_with_nothing_lost_or_repeated(tmp_path, ending):
-    calls, results = str(tmp_path / "calls"), tmp_path / "trials.jsonl"
-
-    def counted(tile=64):
-        if tile == 384 and os.environ.get("ENDS_ITS_SWEEP"):
-            while Path(os.environ["ENDS_ITS_SWEEP"]).read_bytes().count(b'"trial":') < 4:
-                time.sleep(0.01)
-            os.kill(os.getppid(), ending)
-            os.read(os.pipe()[0], 1) if ending == signal.SIGINT else os._exit(0)
-        with open(calls, "a") as log:
-            log.write(f"{tile}\n")
-        return double(tile=tile)
-
-    run = partial(tune.sweep, counted, SPACE, reference=reference, leaders=2, workers=1)
-    if not (pid := os.fork()):
-        try:
-            os.environ["ENDS_ITS_SWEEP"] = str(results)
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            run(results=results)
-        except KeyboardInterrupt:
-            with pytest.raises(ChildProcessError):  # no worker is left
-                os.waitpid(-1, os.WNOHANG)
-            os._exit(130)
-        finally:
-            os._exit(1)
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == (130 if ending == signal.SIGINT else -ending)
-
-    resumed = run(results=results)
-    made = Counter(map(int, Path(calls).read_text().split()))
-    whole = run()
-    assert (resumed.reused, resumed.ran) == (4, whole.ran - 4)
-    assert resumed.rankings[0].trials == whole.rankings[0].trials
-    assert set(stored(results).values()) == {1}
-    assert made == Counter(tile for tile, _ in stored(results))
-    assert run(results=results).ran == 0
 
 
 def test_a_file_cut_anywhere_loses_only_its_last_line(tmp_path):
@@ -124,7 +75,7 @@ def test_format_1_stays_readable(tmp_path, resave):
 def test_another_file_is_left_alone(tmp_path, content, message):
     (path := tmp_path / "results").write_bytes(content)
     with pytest.raises(UsageError, match=message):
-        tune.sweep(double, SPACE, results=path)
+        tune.sweep(double, {"tile": [64]}, results=path)
     assert path.read_bytes() == content
 
 
@@ -154,10 +105,65 @@ def test_a_change_outdates_results(tmp_path, monkeypatch):
     assert ran() == 2
 
 
+def test_a_missing_file_or_package_is_looked_for_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def needy(need):
+        __import__("just_installed") if need == "package" else Path("table.txt").read_text()
+        return double(64)
+
+    run = partial(tune.sweep, needy, {"need": ["package", "file"]}, results="trials.jsonl", leaders=1)
+    assert list(statuses(run(), "need").values()) == ["error", "error"]
+    monkeypatch.setitem(sys.modules, "just_installed", os)
+    assert list(statuses(run(), "need").values()) == ["ok", "error"]
+    Path("table.txt").touch()
+    assert list(statuses(run(), "need").values()) == ["ok", "ok"]
+
+
+def test_a_copy_of_the_folder_does_not_trust_the_files_of_the_original(tmp_path, monkeypatch):
+    def ran(folder):
+        monkeypatch.chdir(tmp_path / folder)
+        sized = lambda tile: double(int(Path("size.txt").read_text()), tile)  # noqa: E731
+        return tune.sweep(sized, {"tile": [64]}, results="trials.jsonl").ran
+
+    (tmp_path / "first").mkdir()
+    (tmp_path / "first/size.txt").write_text("64")
+    assert (ran("first"), ran("first")) == (2, 0)
+    shutil.copytree(tmp_path / "first", tmp_path / "second")
+    (tmp_path / "second/size.txt").write_text("128")
+    assert ran("second") == 2
+
+
+def test_what_a_function_reads_without_naming_it(monkeypatch):
+    def digests(source):
+        found = []
+        for size in "112":
+            monkeypatch.setenv("SIZE", size)
+            monkeypatch.setattr(sys, "argv", ["script.py", size])
+            exec(source, script := {"__name__": "__main__", "os": os, "sys": sys, "size_a": size})
+            found.append(Fingerprint(script["run"]).digest)
+        return [digest == found[0] for digest in found[1:]]
+
+    for reading in ("globals()['size_' + variant]", "os.environ['SIZE']", "os.getenv('SIZE')", "sys.argv[1]"):
+        assert digests(f"run = lambda variant: {reading}") == [True, False], reading
+    assert digests("run = lambda variant: os.getenv('OTHER')") == [True, True]
+
+
+@pytest.mark.parametrize("size", [None, 8])
+def test_what_a_cache_remembers_counts(tmp_path, size):
+    name, digests = str(tmp_path / "table.txt"), []
+    for text in "112":
+        Path(name).write_text(text)
+        (table := lru_cache(size)(lambda: Path(name).read_text()))()
+        digests.append(Fingerprint(table).digest)
+    assert digests[0] == digests[1] != digests[2]
+
+
 def test_a_longer_time_limit_runs_a_hung_trial_again(tmp_path):
     run = partial(tune.sweep, lambda tile: signal.pause(), {"tile": [1]}, results=tmp_path / "trials.jsonl")
     assert statuses(run(timeout=0.02)) == {1: "timeout"}
-    assert (run(timeout=0.02).ran, run(timeout=0.03).ran) == (0, 1)
+    assert "`retry` reruns" in str(again := run(timeout=0.02))
+    assert (again.ran, run(timeout=0.03).ran) == (0, 1)
 
 
 SOURCE = """

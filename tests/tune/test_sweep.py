@@ -8,32 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tune_kernels import data, double, launch, reference, statuses
+from tune_kernels import data, double, launch, reference, statuses, timed
 
 import npuemu
 from npuemu import UsageError, tune
-from npuemu.tune.ranking import MODEL_ERROR
+from npuemu.report import ties
+from npuemu.testing import compare
 from npuemu.tune.table import ranks
-from npuemu.tune.values import mismatch
-
-
-def timed(function=double, chip="Ascend910B1", **knobs):
-    with npuemu.Device(chip) as device:
-        function(**knobs)
-    return sum(each.duration_us for each in device.launches)
-
-
-def test_times_are_those_of_plain_launches_whatever_the_workers():
-    space, shapes = {"tile": [64, 128, 256], "cores": [1, 2]}, [{"n": 512}, {"n": 1024}]
-    one, three = (tune.sweep(double, space, shapes=shapes, reference=reference, leaders=1, workers=n) for n in (1, 3))
-    assert str(one) == str(three)
-    for shape, ranking in zip(shapes, one.rankings, strict=True):
-        times = {(tile, cores): timed(**shape, tile=tile, cores=cores) for tile in space["tile"] for cores in (1, 2)}
-        assert {tuple(trial.tiling.values()): trial.duration_us for trial in ranking.trials} == times
-        assert ranking.best.verified and ranking.best.duration_us == min(times.values())
-        assert ranking.gain == times[64, 1] / min(times.values())
-    with pytest.raises(UsageError, match="each shape"):
-        one.best  # noqa: B018
+from npuemu.tune.values import mismatch, objection
 
 
 def test_each_rejection_has_its_reason_and_later_leaders_are_verified():
@@ -142,6 +124,7 @@ def test_accidents_are_recorded_and_the_rest_go_on(tmp_path):
     result = tune.sweep(risky, {"fate": ["dies", "once", "raises", "refuses", "idle"]}, reference=reference)
     assert list(statuses(result, "fate").values()) == ["ok", "crashed", "ok", "error", "refused", "error"]
     assert "exit status 3" in result.rankings[0].rejected[0].reason
+    assert "1 tiling timed out, crashed or got lost, and may be faster" in str(result)
 
     hung = tune.sweep(lambda wait: time.sleep(wait) or 1 / 0, {"wait": [60, 0]}, timeout=0.5, workers=1)
     assert statuses(hung, "wait") == {60: "timeout", 0: "error"}
@@ -167,12 +150,56 @@ def test_an_operator_by_name_on_views_of_one_array():
     assert result.rankings[0].judge == "reference"
 
 
-def test_ties_use_the_published_error():
-    page = (Path(__file__).parents[2] / "docs/timing.md").read_text(encoding="utf-8")
-    assert float(re.search(r"\*\*([\d.]+)% by median", page)[1]) == pytest.approx(100 * MODEL_ERROR)
+def test_a_default_that_breaks_the_constraints_does_not_win():
+    def quick(tile=512):
+        return double(tile=tile or 512)
+
+    for default in (512, None):
+        options = {"where": "tile <= 64", "default": {"tile": default}, "reference": reference}
+        result = tune.sweep(quick, {"tile": [64]}, **options)
+        assert result.best == {"tile": 64} and result.rankings[0].gain == timed(tile=512) / timed(tile=64)
+        assert "not known to meet the constraints" in str(result)
+
+
+def test_a_function_may_raise_on_a_wrong_output_or_return_its_time():
+    def raising(tile=64):
+        if not np.array_equal(double(tile=tile), reference()):
+            raise RuntimeError("mismatch")
+
+    def timing(tile=64):
+        return launch(data(512), np.zeros(512, np.float32), tile).duration_us
+
+    assert statuses(tune.sweep(raising, {"tile": [256, 384]})) == {64: "ok", 256: "ok", 384: "error"}
+    assert statuses(tune.sweep(timing, {"tile": [256, 384]})) == {64: "ok", 256: "ok", 384: "wrong values"}
+
+
+def test_a_check_answers_yes_or_no():
+    passing = [None, True, np.True_, np.ones(3, bool), [True, np.True_], compare([1], [1])]
+    assert not any(map(objection, passing))
+    assert all(map(objection, [False, np.array([True, False]), (True, False), compare([1], [2])]))
+    for answer in (0.5, np.float32(0), "wrong", (False, "wrong"), [], np.ones(3)):
+        with pytest.raises(UsageError, match="True, False or None"):
+            objection(answer)
+
+
+def test_a_tolerance_is_for_floats_alone():
+    assert not mismatch([np.float32([1000])], [np.float32([1001])], 0.01)
+    assert mismatch([np.int32([1000])], [np.int32([1001])], 0.01)
+
+
+@pytest.mark.parametrize(("chip", "page"), [("Ascend910B4", "timing.md"), ("Ascend950", "timing_950.md")])
+def test_a_tie_is_a_tenth_or_the_published_error_if_that_is_more(chip, page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    published = float(re.search(r"\*\*([\d.]+)% by median", text)[1]) / 100
+    assert ties.tie_margin([npuemu.load_chip(chip)]) == pytest.approx(max(0.1, published)), "update report/ties.py"
+
+
+def test_ties_follow_the_chip():
+    margins = [tune.sweep(double, {"tile": [64]}, chip=chip).rankings[0].best.margin for chip in ("910B1", "950")]
+    assert margins == [ties.RANKED_ABOVE, ties.MEDIAN_ERRORS[3510]]
     trials = [
         tune.Trial(shape=None, tiling={"t": time}, status="ok", duration_us=time, with_values=True)
-        for time in (100, 102, 104, 108, 110, 200)
+        for time in (100, 102, 109, 111, 120, 200)
     ]
     assert ranks(trials) == [1, 1, 1, 4, 4, 6]
     assert tune.Ranking(None, trials[::-1], None, "check", None, []).ties == trials[1:3]
