@@ -68,6 +68,14 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Controller(config))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A marker that sets up the device implies it, or the test would run on another chip than it names."""
+    marks = metafunc.definition.iter_markers("npuemu")
+    if "npu_device" not in metafunc.fixturenames and any(m.args or m.kwargs.keys() - {"tolerance"} for m in marks):
+        metafunc.fixturenames.append("npu_device")
+
+
 @pytest.fixture
 def npu_chip(request: pytest.FixtureRequest) -> Any:
     """The chip of `npu_device`. Parametrise it, or override it with a fixture of your own, to test several."""

@@ -80,15 +80,17 @@ def _put(stack: ExitStack, mapping: Any, key: str, value: object) -> None:
 
 
 def _renaming_mode(torch: Any) -> Any:
+    card = torch.device("cpu")  # known by its identity
+
     def is_npu(value: object) -> bool:
-        return isinstance(value, str) and bool(_NPU.fullmatch(value))
+        return value is card or (isinstance(value, str) and bool(_NPU.fullmatch(value)))
 
     def call(self: object, function: Any, types: object, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         if not any(map(is_npu, (*args, *kwargs.values()))):
             return function(*args, **kwargs)
         if function is torch.device:
-            return torch.device("cpu")
+            return card
         if function is torch.Tensor.to:
             kwargs["copy"] = True  # as a move to a card is, so that a kernel cannot change the host's tensor
         return function(

@@ -120,13 +120,16 @@ def test_chips(npu_device, npu_chip):
 @pytest.mark.parametrize("npu_device", ["Ascend910B3"], indirect=True)
 def test_indirect(npu_device):
     assert npu_device.chip.name == "Ascend910B3"
+@pytest.mark.npuemu(chip="Ascend910B4")
+def test_marked_only():
+    assert add()[0].chip.name == "Ascend910B4"
 def test_left():
     assert npuemu.current_device().check == "default"
 @pytest.mark.npuemu(chips="Ascend910B2")
 def test_misspelt(npu_device):
     pass
 """)
-    assert (status, "6 passed, 1 error" in out, "it was given 'chips'" in out) == (1, True, True), out
+    assert (status, "7 passed, 1 error" in out, "it was given 'chips'" in out) == (1, True, True), out
 
 
 def test_misses_that_pass_reach_the_summary(suite):

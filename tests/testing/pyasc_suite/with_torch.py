@@ -28,6 +28,8 @@ def test_in_place_on_a_card(move):
 
 
 def test_a_device_object():
+    host = torch.ones(64)
+    assert host.to(torch.device("npu:0")).data_ptr() != host.data_ptr() == host.to(torch.device("cpu")).data_ptr()
     x = torch.ones(64, device=torch.device("npu", 0))
     doubling.launch(x, x)
     assert x.sum() == 128
