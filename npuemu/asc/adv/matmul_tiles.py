@@ -1,7 +1,7 @@
 """The Matmul calls that compute one piece of C, tile by tile or all at once, and deliver it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from npuemu.asc import loops
@@ -42,6 +42,8 @@ class Parked(NamedTuple):
 
 
 class MatmulTiles(MatmulSetup):
+    _passes: Callable[[int], Iterable[Runtime]] = loops.range
+    """What counts the tiles of `iterate`."""
     _latest: tuple[Job, Tile] | None = None
     _is_looping = False
     _workspace: GlobalTensor | None = None
@@ -69,10 +71,10 @@ class MatmulTiles(MatmulSetup):
                 self._park_tiles(job, tiles)
             else:
                 self._promised = deque((job, tile) for tile in tiles)
-            yield from loops.range(len(tiles))
+            yield from self._passes(len(tiles))
             return
         self._is_looping = True
-        for count, tile in zip(loops.range(len(tiles)), tiles, strict=True):
+        for count, tile in zip(self._passes(len(tiles)), tiles, strict=True):
             self._latest = job, tile
             self._send([Task(job, tile, accumulates)], into=into)
             yield count
