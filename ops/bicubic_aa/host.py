@@ -16,7 +16,6 @@ from .geometry import Axis
 from .kernel import Layout, bicubic_aa
 from .problem import Problem, checked_call, refuse_knobs
 from .products import Product
-from .simt_kernels import launch_simt
 from .simt_tiles import SimtTiling
 from .tiles import GM_ALIGNMENT, RESERVE, Tiling, round_up, tiling
 from .weights import VECTORS, Filter
@@ -107,6 +106,8 @@ def run(
 
 
 def _run_simt(image: Array, problem: Problem, plan: SimtTiling, chip: "npuemu.Chip") -> Array:
+    from .simt_kernels import launch_simt  # pyasc, which compiles the A2 kernel as it is, has no SIMT to import
+
     if (needed := (image.size + math.prod(problem.output_shape)) * image.itemsize) > chip.hbm_gib * 2**30:
         raise npuemu.UsageError(
             f"`x` and its result take {needed >> 30} GiB, and {chip.name} has {chip.hbm_gib:g}; check `output_size`"
