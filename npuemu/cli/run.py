@@ -18,6 +18,7 @@ from npuemu.cli.status import Status
 from npuemu.errors import UsageError
 
 _CPP = (".asc", ".cpp", ".cc", ".cxx", ".cce", ".c", ".h", ".hpp")
+_MAX_SCRIPT = 16 << 20
 _NO_VALUES = "hint: a timing-only launch computes no values, so a check of its output is bound to fail"
 _replaced: list[TextIO] = []
 """Streams that scripts put in place of the standard ones. Dropping one could close the buffer that it wraps."""
@@ -53,23 +54,30 @@ def execute(args: argparse.Namespace) -> Status:
 
 
 def _run_program(args: argparse.Namespace) -> Status:
-    from npuemu.cli.watch import Watch
+    from concurrent.futures import ThreadPoolExecutor
+
+    from npuemu.chips import DEFAULT_CHIP, load_chip, with_figures
     from npuemu.cpp.binary import Binary
     from npuemu.cpp.build import Recipe, check, preprocess
-    from npuemu.cpp.host import run_main
-    from npuemu.engine.device import current_device, overriding
 
     sources = tuple(map(Path, [args.script, *args.sources]))
-    recipe = Recipe(sources, tuple(args.defines), tuple(args.include_dirs))
+    chip = with_figures(load_chip(DEFAULT_CHIP if args.chip is None else args.chip), dict(args.figures), "--set")
+    recipe = Recipe(sources, tuple(args.defines), tuple(args.include_dirs), chip.architecture)
     check(recipe)
-    watch = Watch(args, sources, {})
     error: BaseException | None = None
-    with overriding(watch.overrides):
-        try:
-            units = preprocess(recipe._replace(architecture=current_device().chip.architecture))
-            run_main(Binary(units), [args.script, *args.script_arguments])
-        except BaseException as raised:
-            error = raised
+    with ThreadPoolExecutor(1) as builder:
+        built = builder.submit(lambda: Binary(preprocess(recipe)))  # while the emulator is imported
+
+        from npuemu.cli.watch import Watch
+        from npuemu.cpp.host import run_main
+        from npuemu.engine.device import overriding
+
+        watch = Watch(args, sources, {})
+        with overriding(watch.overrides):
+            try:
+                run_main(built.result(), [args.script, *args.script_arguments])
+            except BaseException as raised:
+                error = raised
     is_in_vain = args.timing_only and isinstance(error, SystemExit) and watch.entries
     return watch.finish(error, [_NO_VALUES] if is_in_vain else [])
 
@@ -105,9 +113,13 @@ def _read(script: Path) -> bytes:
         with script.open("rb") as stream:
             if suffix not in ("", ".py", ".pyw"):
                 raise UsageError(f"{script} is not a Python script, whose name would end in .py, nor .asc or .cpp")
-            source = stream.read()
+            source = stream.read(_MAX_SCRIPT + 1)
     except OSError as error:
         raise UsageError(f"cannot read the script {script}: {error.strerror}") from None
+    if len(source) > _MAX_SCRIPT:
+        raise UsageError(
+            f"{script} is longer than the {_MAX_SCRIPT >> 20} MiB that a script may be; load data from files"
+        )
     if b"\0" in source:
         raise UsageError(f"{script} is not UTF-8 text; if it was saved as UTF-16, save it as UTF-8")
     return source

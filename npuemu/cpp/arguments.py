@@ -61,7 +61,7 @@ def _as_in_cpp(name: str, members: frozenset[str]) -> str:
     """`tile_length` stands for `tileLength`."""
     letters = name.replace("_", "").lower()
     alike = [member for member in members if member.replace("_", "").lower() == letters]
-    return alike[0] if len(alike) == 1 else name
+    return alike[0] if len(alike) == 1 and name not in members else name
 
 
 def packed(value: Any) -> bytes | None:

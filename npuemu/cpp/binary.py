@@ -103,7 +103,7 @@ class _Processes:
             finder.kill()
             finder.wait()
             raise
-        return [(file, int(rest.split()[0])) if rest[:1].isdigit() else ("", 0) for file, _, rest in answers]
+        return [(os.path.normpath(f), int(n.split()[0])) if n[:1].isdigit() else ("", 0) for f, _, n in answers]
 
 
 def start(

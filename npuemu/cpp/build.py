@@ -20,12 +20,13 @@ from npuemu.errors import UnsupportedError, UsageError
 CACHE = "NPUEMU_CACHE"
 """The environment variable that names the folder of builds."""
 MAX_KEPT = 200
+MAX_SOURCE = 16 << 20
 
 _RUNTIME = INCLUDE.with_name("runtime")
 _CORE_VERSIONS = {2201: 220, 3510: 310}
 # Calls are traced to their lines by frame pointers and fixed addresses, and no optimiser may merge or move them.
 _CODE = ("-std=gnu++17", "-fno-pie", "-fno-omit-frame-pointer", "-fsigned-char", "-ffp-contract=off", "-pipe")
-_USER = (*_CODE, "-O0", "-g1", "-w", "-Wno-narrowing", "-fpermissive", "-fno-diagnostics-color")
+_USER = (*_CODE, "-O0", "-gdwarf-4", "-g1", "-w", "-Wno-narrowing", "-fpermissive", "-fno-diagnostics-color")
 _LINK = ("-no-pie", "-pthread", "-Wl,--wrap=main")
 
 
@@ -53,10 +54,12 @@ def check(recipe: Recipe) -> None:
 def _check_source(path: Path) -> None:
     try:
         with path.open("rb") as stream:
-            is_text = b"\0" not in stream.read(4096)
+            content = stream.read(MAX_SOURCE + 1)
     except OSError as error:
         raise UsageError(f"cannot read the source {path}: {error.strerror}") from None
-    if not is_text:
+    if len(content) > MAX_SOURCE:
+        raise UsageError(f"{path} is longer than the {MAX_SOURCE >> 20} MiB that a source may be")
+    if b"\0" in content:
         raise UsageError(f"{path} is not UTF-8 text; if it was saved as UTF-16, save it as UTF-8")
     if '"' in str(path.absolute()) or "\n" in str(path.absolute()):
         raise UsageError(f"a compiler cannot include {path}, whose path has a double quote or a line end in it")

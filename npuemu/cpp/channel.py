@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-Record: TypeAlias = tuple[bytes, Any, list[Any], dict[str, Any] | None]
+_Key: TypeAlias = int | bytes | tuple[Any, ...] | None
+Record: TypeAlias = tuple[bytes, Any, tuple[_Key, ...], dict[str, Any] | None]
 """The call, what becomes of its result, and its arguments by position and by keyword."""
 
 _decode = msgspec.msgpack.Decoder(list[Record]).decode

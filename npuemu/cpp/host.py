@@ -36,7 +36,7 @@ _host: ContextVar[_Host] = ContextVar("host")
 
 def run_main(binary: Binary, arguments: Sequence[str]) -> None:
     """Launches go to the current device. As in a script, a failed one raises; so does a status other than 0."""
-    host, perform = _Host(binary), Caller().perform
+    host, caller = _Host(binary), Caller()
     token = _host.set(host)
     sys.stdout.flush()
     with closing(Channel()) as channel:
@@ -46,7 +46,7 @@ def run_main(binary: Binary, arguments: Sequence[str]) -> None:
             while batch := channel.batch():
                 for call, result, given, keywords in batch:
                     host.op, host.stack = parts(call)
-                    if reply := perform(target(host.op), result, given, keywords):
+                    if reply := caller.perform(target(host.op), result, [caller[key] for key in given], keywords):
                         channel.send(reply)
             status = process.wait()
         except (UsageError, UnsupportedError) as error:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from npuemu.asc.runtime.config import KernelType
 from npuemu.cpp.rewrite import INCLUDE, Global, Unit
@@ -22,6 +23,7 @@ CUBE_ONLY = "npuemu_cube_only"
 """Declared at the end of a source that defines ASCENDC_CUBE_ONLY."""
 
 
+@lru_cache(maxsize=16)
 def kernel_type(unit: Unit, function: Global, tiling_key: int) -> KernelType:
     for key, name in re.findall(r"\bKERNEL_TASK_TYPE\s*\(\s*\(*(\d+)[uUlL]*\)*\s*,\s*KERNEL_TYPE_(\w+)", function.body):
         if int(key) == tiling_key:

@@ -85,7 +85,7 @@ class CppLaunching(Launching):
         core.simulation.findings.spell = partial(spelled, self.names)
         try:
             channel = self._process_of(core)
-            with closing(channel), closing(program.state(Loops)), suppress(BodyEnded):
+            with closing(channel), closing(program.loops), suppress(BodyEnded):
                 self._replay(program, channel)
             exit_site, core.scene.passes = program.site(), ()
             while program.at_exit:
@@ -119,16 +119,25 @@ class CppLaunching(Launching):
         return channel
 
     def _replay(self, program: "CppProgram", channel: Channel) -> None:
-        calls, perform = self._calls, program.caller.perform
+        """The commonest calls, which have no keywords and no reply, are made in the loop itself for speed."""
+        calls, caller, value_of = self._calls, program.caller, program.caller.__getitem__
         while batch := channel.batch():
-            for call, result, arguments, keywords in batch:
+            for call, result, given, keywords in batch:
                 function, site, outer = calls.get(call) or self._resolved(call)
-                if function is None:
-                    return
                 if outer is not None:
                     program.at, program.calls = site, outer
-                if reply := perform(function, result, arguments, keywords):
-                    channel.send(reply)
+                program.arguments = arguments = [*map(value_of, given)]
+                if type(function) is str:
+                    function, arguments = getattr(arguments[0], function), arguments[1:]
+                elif function is None:
+                    return
+                if keywords or type(result) is list:
+                    if reply := caller.perform(function, result, arguments, keywords):
+                        channel.send(reply)
+                elif result:
+                    caller[result] = function(*arguments)
+                else:
+                    function(*arguments)
         raise Fault(
             "crash",
             "the kernel's process ended without a word, some time after this line",
@@ -148,8 +157,10 @@ class CppProgram(Program):
     kernel: CppLaunching
 
     def __init__(self, core: Core, kernel: CppLaunching) -> None:
-        self.at = kernel.definition
+        self.at, self.loops = kernel.definition, Loops()
         self.caller = Caller(Pointers(kernel.invocation.starts, core.simulation.arguments))
+        self.arguments: list[Any] = []
+        """Of the running call."""
         no_function: Any = SimpleNamespace(code=None, definition=kernel.definition)
         super().__init__(core, kernel, no_function)
 
@@ -165,6 +176,6 @@ class CppProgram(Program):
             super().warn(code, message, fix, marks, severity)
 
     def _variable(self, span: Span) -> str | None:
-        places = [i for i, argument in enumerate(self.caller.arguments) if argument is span.tensor]
+        places = [i for i, argument in enumerate(self.arguments) if argument is span.tensor]
         site = self.kernel.sites[self.at]
         return site.argument(places[0] - bool(site.argument(-1, "")), "") if places else None

@@ -22,7 +22,7 @@ from npuemu.cpp.diagnostics import LAUNCH
 from npuemu.cpp.launching import LOADED, CppLaunching, Invocation
 from npuemu.cpp.pointers import GM_START, following
 from npuemu.cpp.rewrite import INCLUDE, Global
-from npuemu.cpp.values import Caller, target
+from npuemu.cpp.values import Caller, named
 from npuemu.engine.device import current_device, launch
 from npuemu.engine.host import host_array, workspace
 from npuemu.engine.launch import Launch
@@ -152,7 +152,7 @@ class _Build:
         """Names that look like those of fields, in the user's structs and in ours."""
         code = self.units[0].code + "".join(map(Path.read_text, INCLUDE.glob("kernel_tiling/*")))
         bodies = re.findall(r"\b(?:struct|class)\b[^;(){}]*\{(.*?)(?<!\{)\}\s*;", code, re.S)
-        return frozenset(re.findall(r"(\w+)\s*(?=[;,=\[{])", " ".join(bodies)))
+        return frozenset(re.findall(r"(?<!= )\b(\w+)\s*(?=[;,=\[{])", " ".join(bodies)))
 
     @cached_property
     def binary(self) -> Binary:
@@ -161,13 +161,13 @@ class _Build:
     @cached_property
     def description(self) -> list[Any]:
         """A Parameter for each parameter; then, for each struct that Python fills, its bytes and its Members."""
-        caller = Caller()
+        caller, described = Caller(), list[Any]()
         with closing(self.binary.start_core(Identity(0, 0, 1, 0, 1), _DESCRIBE, b"")) as channel:
             while batch := channel.batch():
-                for call, result, arguments, keywords in batch:
+                for call, _, given, _ in batch:
                     if not (op := parts(call)[0]):
-                        return list(caller.values())
-                    caller.perform(target(op), result, arguments, keywords)
+                        return described
+                    described.append(named(op)(*(caller[key] for key in given)))
         raise UsageError(f"{self.recipe.sources[0].name} crashed before any kernel ran; look at its global objects")
 
 

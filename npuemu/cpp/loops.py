@@ -1,6 +1,7 @@
 """Following a core through the loops that loop_rewrite.py has marked, as `while` and `range` do in Python."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from npuemu.asc.program import running
 from npuemu.asc.while_loops import While
@@ -42,11 +43,11 @@ class Loops:
 
 def moved(*loops: int) -> None:
     """Each loop around the next call has three numbers: its handle, its kind and its pass."""
-    program, kinds, passes = running.get(), loops[1::3], loops[2::3]
-    state = program.state(Loops)
+    program: Any = running.get()
+    kinds, passes = loops[1::3], loops[2::3]
     try:
-        if state.open or any(kinds):
-            state.follow(loops[::3], kinds, passes)
+        if program.loops.open or any(kinds):
+            program.loops.follow(loops[::3], kinds, passes)
     finally:
         program.core.scene.passes = tuple(filter(None, passes)) if 0 in passes else passes
 

@@ -1,11 +1,13 @@
 """The pass between preprocessing and compiling: `__global__` functions and `<<<>>>` become plain C++.
 
-No line moves. It works on a mask of the text, in which all but the user's own code is blank.
+No line moves. It looks at the user's own code alone.
 """
 
+import os
 import re
 from bisect import bisect_right
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from npuemu.cpp.syntax import NAME, blanked, closing, listed, opening
 
 INCLUDE = Path(__file__).resolve().with_name("include")
 _MARKER = re.compile(r'\n# (\d+) "((?:\\.|[^"\\\n])*)"([ \d]*)(?=\n)')
+_GAP = "\n#\0"
 _QUALIFIER = re.compile(r"\b(?:__global__|__vector__|__cube__|__kfc_workspace__|__mix__\s*\([^()]*\))")
 _LAUNCH = re.compile(r"(?<!operator)<<\s*<([^;]*?)>>\s*>(?=\s*\()")
 _BY_CORE_TYPE = re.compile(r"\bif\s+(constexpr)\s*\((?=[^{;]*(?:\bg_coreType|npuemu::core\.kind)\b)")
@@ -38,10 +41,13 @@ class Unit:
     """One preprocessed source."""
 
     def __init__(self, text: str, tiling_type: str = "") -> None:
-        self.text = text = "\n" + text
         self._markers: list[tuple[int, str, int]] = []
-        self.code = self._masked(text)
-        """The user's code, at the same offsets as in the text."""
+        self._set_aside: list[str] = []
+        text, code = self._users_part("\n" + text)
+        self.text = text
+        """The user's code, with a gap for each line marker and each stretch of system headers or of ours."""
+        self.code = code
+        """The same, with spaces for those and for strings."""
         self.files = {file for _, file, _ in self._markers if not file.startswith("<")}
         self._edits: list[tuple[int, int, str]] = []
         self.globals = list(
@@ -51,7 +57,7 @@ class Unit:
         self._edits += [(*found.span(1), "") for found in _BY_CORE_TYPE.finditer(self.code)]
         for found in _LAUNCH.finditer(self.code):
             end = closing(self.code, self.code.index("(", found.end())) + 1
-            settings = _MARKER.sub("", text[slice(*found.span(1))]).replace("\n", " ")
+            settings = text[slice(*found.span(1))].replace(_GAP, "").replace("\n", " ")
             self._edits += [(*found.span(), ""), (end, end, f", ::npuemu::launch({settings})")]
         self._edits += loop_edits(self.code)
         of_host = re.findall(r"npuemu_host_tiling = (\w+)", self.code) if "namespace optiling" in self.code else []
@@ -66,12 +72,13 @@ class Unit:
         return frozenset(NAME.findall(self.code))
 
     def rewritten(self) -> str:
-        pieces, done = [], 1
+        pieces, done = [], 0
         for start, end, new in sorted(self._edits, key=lambda edit: edit[:2]):
             kept = re.findall(r"\n(?:#[^\n]*)?", self.text[start:end])
             pieces += [self.text[done:start], new or " ", *kept]
             done = end
-        return "".join([*pieces, self.text[done:]])
+        own = "".join([*pieces, self.text[done:]]).split(_GAP)[1:]
+        return "".join(chain.from_iterable(zip(self._set_aside, own, strict=True)))[1:]
 
     def place(self, offset: int) -> tuple[str, int]:
         """The file and line from which a character came."""
@@ -90,24 +97,29 @@ class Unit:
             chosen = types.pop() if len(types) == 1 else chosen
         for found in re.finditer(r"npuemu::keyed_tiling<([^;]+?)>\(", self.code):
             given = self.text[found.end() : closing(self.code, found.end() - 1)]
-            condition, _, key = _MARKER.sub("", given).rpartition(",")
+            condition, _, key = given.replace(_GAP, "").rpartition(",")
             condition = condition.replace('"', "").replace("TILING_KEY_VAR", key)
             chosen = f"std::conditional_t<({condition}), {found[1]}, {chosen}>"
         return " ".join(chosen.split())
 
-    def _masked(self, text: str) -> str:
-        markers, pieces, done = list(_MARKER.finditer(text)), [], 0
+    def _users_part(self, whole: str) -> tuple[str, str]:
+        markers, done, size = list(_MARKER.finditer(whole)), 0, 0
+        text, code = list[str](), list[str]()
         is_users: dict[str, bool] = {}
         for marker, following in zip(markers, [*markers[1:], None], strict=True):
-            file = marker[2]
+            file = _path(marker[2])
             if file not in is_users:
                 is_users[file] = "3" not in marker[3] and not file.startswith(str(INCLUDE))
             if is_users[file]:
-                start, end = marker.end(), following.start() if following else len(text)
-                self._markers.append((start, re.sub(r"\\(.)", r"\1", file), int(marker[1])))
-                pieces += [" " * (start - done), blanked(text[start:end])]
-                done = end
-        return "".join(pieces)
+                self._set_aside.append(whole[done : marker.end()])
+                done = following.start() if following else len(whole)
+                self._markers.append((size + len(_GAP), file, int(marker[1])))
+                own = whole[marker.end() : done]
+                text += [_GAP, own]
+                code += [" " * len(_GAP), blanked(own)]
+                size += len(_GAP) + len(own)
+        self._set_aside.append(whole[done:])
+        return "".join([*text, _GAP]), "".join(code)
 
     def _global(self, at: int) -> Global | None:
         """Hand the function's body to `npuemu::kernel`. A mere declaration gives None."""
@@ -130,6 +142,12 @@ class Unit:
             self._edits += [(closed, closed, f"}}{passed});")]
             return Global(name, names, "".join(marked[:1]), code[start:first], code[opened:closed], file, line)
         return None
+
+
+@lru_cache(maxsize=1024)
+def _path(quoted: str) -> str:
+    """A line marker has it as a C string."""
+    return os.path.normpath(os.fsdecode(os.fsencode(quoted).decode("unicode_escape").encode("latin-1")))
 
 
 def _declared_name(declaration: str) -> str:

@@ -1,7 +1,7 @@
 """Carrying out the calls of a C++ process: its arguments become the kernel language's, and results go back."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache, reduce
 from importlib import import_module
@@ -22,50 +22,42 @@ from npuemu.isa.dtypes import DataType, uint8
 
 _MAX_CONSTANTS = 4096
 _constants: dict[bytes, Any] = {}
-"""Enum members, types and parameter structs, by their encoding."""
+"""Enum members, types, floats and parameter structs, by their encoding."""
 
 
-class Caller(dict[bytes, Any]):
+class Caller(dict[Any, Any]):
     """One C++ process as the emulator knows it: the host, or a core with its `pointers`.
 
-    It maps the handles of the process's objects to them, and decodes any other bytes as a constant.
+    Every argument of a call is a key of it, so that most take just one look-up: an integer, the handle of an object,
+    the bytes of an encoded value, or the tuple of a tensor's view.
     """
 
     def __init__(self, pointers: Pointers | None = None) -> None:
         self.pointers = pointers or Pointers({}, {})
-        self.arguments: list[Any] = []
-        """Of the running call."""
         self._buffers: dict[bytes, GlobalTensor] = {}
 
-    def __missing__(self, encoded: bytes) -> Any:
-        if (value := _constants.get(encoded)) is None:
-            value = self._value(msgspec.msgpack.decode(encoded))
-            if not isinstance(value, Params | Enum | DataType):
+    def __missing__(self, key: Any) -> Any:
+        if type(key) is tuple:
+            return _TAGS[key[0]](self, *key)
+        value = key
+        if type(key) is bytes and (value := _constants.get(key)) is None:
+            value = self._value(msgspec.msgpack.decode(key))
+            if not isinstance(value, Params | Enum | DataType | bool | float):
                 return value
             if len(_constants) >= _MAX_CONSTANTS:
                 _constants.clear()
-            _constants[encoded] = value
-        self[encoded] = value
+            _constants[key] = value
+        self[key] = value
         return value
 
-    def perform(self, function: Any, result: Any, given: list[Any], keywords: dict[str, Any] | None) -> bytes | None:
+    def perform(self, function: Any, result: Any, arguments: Sequence[Any], keywords: Any) -> bytes | None:
         """Call what `target` gave. Returns the reply, if the process is waiting for one."""
-        self.arguments = arguments = []
-        for item in given:
-            kind = type(item)
-            arguments.append(self[item] if kind is bytes else _TAGS[item[0]](self, *item) if kind is list else item)
         if type(function) is str:
             function, arguments = getattr(arguments[0], function), arguments[1:]
-        if keywords:
-            value = function(*arguments, **{name: self._value(item) for name, item in keywords.items()})
-        else:
-            value = function(*arguments)
-        if result is None:
-            return None
+        value = function(*arguments, **{name: self._value(item) for name, item in (keywords or {}).items()})
         if type(result) is bytes:
             self[result] = value
-            return None
-        return self._reply(value, *result)
+        return self._reply(value, *result) if type(result) is list else None
 
     def _reply(self, value: Any, dtype: str, size: int) -> bytes:
         if type(value) is PlainValue:

@@ -1,5 +1,7 @@
 """What the C++ front end reads from a source, with no compiler."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,12 +39,11 @@ TOKENS = (
 
 @given(st.lists(st.sampled_from([" ", "\n", "\n\n"]), min_size=len(TOKENS.split()), max_size=len(TOKENS.split())))
 def test_no_line_moves(spaces):
-    before = unit("".join(token + space for token, space in zip(TOKENS.split(), spaces, strict=True)) + "last; }")
-    text = before.rewritten()
-    for word in (" f", "main", "last"):
-        assert text[: text.replace("\n", " ").index(word) + 1].count("\n") == (
-            before.text[1 : before.text.replace("\n", " ").index(word) + 1].count("\n")
-        )
+    code = "".join(token + space for token, space in zip(TOKENS.split(), spaces, strict=True)) + "last; }"
+    text = unit(code).rewritten()
+    for word in ("f", "main", "last"):
+        old, new = (re.split(rf"\b{word}\b", source)[0].count("\n") for source in (code, text))
+        assert new == old + 3  # after the system header and its two markers
     assert "k<1>(2),::npuemu::launch(8,0);" in "".join(text.split())
 
 

@@ -46,6 +46,13 @@ def test_a_wrong_command_line(source, capsys, arguments, words):
     assert words in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["long.py", "long.asc"])
+def test_a_source_past_the_limit_is_refused(tmp_path, capsys, name):
+    (tmp_path / name).write_bytes(b" " * (2**24 + 1))
+    assert main(["run", str(tmp_path / name)]) == 2
+    assert "16 MiB" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("message", "is_our_gap"),
     [

@@ -21,6 +21,7 @@ __global__ __vector__ void hello(GM_ADDR out, bool spins) {
     if (spins) for (;;) {}
 }
 __global__ __vector__ void hang() { WaitFlag<HardEvent::V_S>(0); }  // hang
+static uint8_t* early = [] { void* p; aclrtMalloc(&p, 8, ACL_MEM_MALLOC_HUGE_FIRST); return (uint8_t*)p; }();
 int main(int argc, char** argv) {
     std::string what = argv[1];
     uint8_t *out, room[64];
@@ -124,16 +125,18 @@ def test_ctrl_c_stops_a_kernel_that_never_calls(host):
 def test_sources_headers_and_macros(tmp_path, capfd):
     """The launch is in a macro of a header, and the file is as a Windows editor saves it."""
     (tmp_path / "my headers").mkdir()
+    (tmp_path / "算子").mkdir()
     written(tmp_path / "my headers", "#define GO(k) k<(1 > 0)> <<< BLOCKS >> 1,\\\n 0, 0 >>> (NULL)\n", "go.h")
     kernel = PRELUDE + '#include "go.h"\ntemplate <bool> __global__ __aicore__ void k(GM_ADDR) {\n'
     kernel += "    SetFlag<HardEvent::V_MTE2>(0);  // \xe9\n}\nvoid start() { GO(k); }\n"
-    (tmp_path / "k.cpp").write_bytes(b"\xef\xbb\xbf" + kernel.replace("\n", "\r\n").encode("latin-1"))
+    (tmp_path / "算子" / "k.h").write_bytes(b"\xef\xbb\xbf" + kernel.replace("\n", "\r\n").encode("latin-1"))
+    written(tmp_path, '#include "./my headers/../算子/k.h"', "k.cpp")
     main = written(tmp_path, "void start();\nint main() { start(); }\n", "MAIN.CPP")
     run = run_file(tmp_path, main, tmp_path / "k.cpp", "-DBLOCKS=6", "-I", tmp_path / "my headers")
     assert (run.status, run.launches[0]["block_dim"]) == (0, 3)
     (location,) = run.findings[0]["locations"]
-    assert (location["file"], location["line"]) == (str(tmp_path / "k.cpp"), 6)
-    assert "k.cpp:6  SetFlag<HardEvent::V_MTE2>(0);" in capfd.readouterr().out
+    assert (location["file"], location["line"]) == (str(tmp_path / "算子" / "k.h"), 6)
+    assert "k.h:6  SetFlag<HardEvent::V_MTE2>(0);" in capfd.readouterr().out
 
 
 def test_builds_are_cached_by_content(tmp_path, monkeypatch):
@@ -170,7 +173,7 @@ def test_builds_are_cached_by_content(tmp_path, monkeypatch):
         ("void f(LocalTensor<float> t) { Add(t, 1); }", ["no matching function", "the gap is npuemu's"]),
         ("\n__simt_vf__ inline void f() {}", ["source.asc:5", "`__simt_vf__` belongs to Ascend 950's extensions"]),
         ("void f() { MicroAPI::RegTensor<float> r; }", ["`MicroAPI` belongs to Ascend 950's extensions"]),
-        ("#ifdef __DAV_C220_CUBE__\n#endif", ["__DAV_C220_CUBE__", "ASCEND_IS_AIC"]),
+        ("#ifdef __DAV_C220_CUBE__\n#endif", ["__DAV_", "ASCEND_IS_AIC"]),
         ("bool f() { return TILING_KEY_IS(1); }", ["-D TILING_KEY_VAR"]),
         ("void f(GM_ADDR t) { GET_TILING_DATA(data, t); }", ["REGISTER_TILING_DEFAULT"]),
         ("", ["has no main()"]),

@@ -96,6 +96,15 @@ size_t open_constant() {
 
 void close_constant(size_t start) { store(draft.data + start - 5, 0xc6, draft.size - start, 4); }
 
+void close_argument(size_t start) {
+    uint8_t marker = draft.data[start];
+    bool is_integer = marker < 0x80 || marker == 0xcf || marker == 0xd3, is_bytes = marker == 0xc4 || marker == 0xc6;
+    bool is_view = marker >> 4 == 9 && draft.data[start + 1] <= GLOBAL;
+    if (!(is_integer || is_bytes || is_view || marker == 0xc0)) return close_constant(start);
+    memmove(draft.data + start - 5, draft.data + start, draft.size - start);
+    draft.size -= 5;
+}
+
 size_t open_record_at(const char* op, const uint32_t* stack, size_t depth) {
     pthread_mutex_lock(&turn);
     size_t start = draft.size;
@@ -164,7 +173,9 @@ void flush_records() {
     send_bytes(batch.data, size + 4);
 }
 
+// The device has no channel while the program's global objects are made. What they ask is for the host's use.
 void send_bytes(const void* data, size_t size) {
+    if (channel < 0) return;
     for (size_t done = 0; done < size;) {
         ssize_t moved = send(channel, static_cast<const char*>(data) + done, size - done, MSG_NOSIGNAL);
         check(moved);
@@ -173,6 +184,7 @@ void send_bytes(const void* data, size_t size) {
 }
 
 void receive(void* data, size_t size) {
+    if (channel < 0) return (void)memset(data, 0, size);
     for (size_t done = 0; done < size;) {
         ssize_t moved = read(channel, static_cast<char*>(data) + done, size - done);
         check(moved);

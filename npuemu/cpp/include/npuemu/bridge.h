@@ -36,6 +36,7 @@ void put_map(uint32_t pairs);
 void put_tag(Tag tag, uint32_t items);
 size_t open_constant();  // what is put until close_constant is decoded once, and then looked up
 void close_constant(size_t start);
+void close_argument(size_t start);  // the same, unless it can be a key of a Python dict as it is
 size_t open_record(const char* op);
 void close_record(size_t start, void* reply = nullptr, size_t size = 0);
 void drop_if_last();  // takes the latest record back if the kernel ends without another
@@ -116,7 +117,13 @@ inline auto bytes(const void* data, size_t size) {
 
 template <class T> inline constexpr bool is_keyword = false;
 template <class T> inline constexpr bool is_keyword<Keyword<T>> = true;
-template <class T> void put_positional(const T& value) { if constexpr (!is_keyword<T>) put(value); }
+template <class T>
+void put_positional(const T& value) {
+    if constexpr (!is_keyword<T>) {
+        size_t start = open_constant();
+        put(value), close_argument(start);
+    }
+}
 template <class T> void put_keyword(const T& value) { if constexpr (is_keyword<T>) put_text(value.name), put(value.value); }
 
 template <class... A>

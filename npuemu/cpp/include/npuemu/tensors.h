@@ -49,7 +49,7 @@ struct View {
 
     void SetShapeInfo(const AscendC::ShapeInfo& info) { shape = info; }
     AscendC::ShapeInfo GetShapeInfo() const { return shape; }
-    void put_shape() const { shape.shapeDim ? put(shape) : put_nil(); }
+    void put_shape() const { shape.shapeDim ? put_positional(shape) : put_nil(); }
 };
 
 }  // namespace npuemu
