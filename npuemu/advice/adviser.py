@@ -16,8 +16,8 @@ from npuemu.chips import Chip
 from npuemu.trace.record import Trace
 from npuemu.trace.results import Analysis
 
-_KEPT_TRIALS = 2
-"""Trials that flags and barriers leave for buffers and banks."""
+_KEPT_TRIALS = 4
+"""Trials that flags and barriers leave for buffers, bursts and banks, unless that is more than half."""
 
 
 def advise(
@@ -40,16 +40,17 @@ def advise(
         return [bound(evidence), Advice("skipped", "mending the errors will change the time, so there is no advice")]
 
     trials = Trials(rehearse, trace)
-    trials.left -= _KEPT_TRIALS
+    kept = min(_KEPT_TRIALS, (trials.left + 1) // 2)
+    trials.left -= kept
     needless = list(needless_sync(evidence, trials)) if rehearse and not trials.obstacle else []
-    trials.left += _KEPT_TRIALS
+    trials.left += kept
     removable = {(at.file, at.line) for advice in needless for at in advice.locations}
     advice = [
         bound(evidence),
         *needless,
         *idle_cores(evidence),
         *single_buffers(evidence, trials, removable),
-        *poor_bursts(evidence),
+        *poor_bursts(evidence, trials),
         *bank_conflicts(evidence, trials),
     ]
     if trials.obstacle:

@@ -12,7 +12,10 @@ from npuemu.chips import Chip
 from npuemu.isa.hardware import BLOCK, REPEAT, Pipe
 from npuemu.trace.results import Conflict
 
-_IN_A_FUNCTION = "spread the blocks of each load and store in the function over the banks, with odd block strides"
+_IN_A_FUNCTION = (
+    "spread each access in the function over the banks: pad the rows of an array that SIMT threads walk by column, "
+    "and give register loads and stores odd block strides"
+)
 
 
 def bank_conflicts(evidence: Evidence, trials: Trials) -> Iterator[Advice]:
@@ -23,8 +26,8 @@ def bank_conflicts(evidence: Evidence, trials: Trials) -> Iterator[Advice]:
         return
     message, saving = f"bank conflicts in UB are {evidence.share(critical)} of the critical path", None
     sites, in_functions = frozenset(conflict.site for conflict in conflicts), _in_functions(evidence)
-    if not sites & in_functions and (outcome := trials.run(Change(unhindered=sites, is_checked=False))):
-        if not evidence.is_worth_measuring(saving := trials.cycles - outcome.cycles):
+    if not sites & in_functions and (saving := trials.saving(Change(unhindered=sites))) is not None:
+        if not evidence.is_worth_measuring(saving):
             return
         message += f": without them the launch is {evidence.saved(saving)} shorter"
     mends = [[_IN_A_FUNCTION] if one.site in in_functions else _mends(one, evidence.chip) for one in conflicts]

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npuemu.advice.evidence import MOST_PLACES, Evidence, listed, size
-from npuemu.advice.matching import is_explicit, matched_groups
+from npuemu.advice.evidence import MOST_PLACES, RETILING, Evidence, listed, size
+from npuemu.advice.matching import is_explicit
 from npuemu.advice.record import Advice
 from npuemu.advice.trials import Change, Trials
-from npuemu.isa.hardware import Pipe
+from npuemu.isa.hardware import Pipe, Space
 from npuemu.isa.instruction import Kind
 from npuemu.isa.memory import Array
 from npuemu.trace.analysis import lengths
 from npuemu.trace.links import Links
-from npuemu.trace.record import Buffer
+from npuemu.trace.record import Buffer, Trace
 from npuemu.trace.results import Cause
 from npuemu.trace.usage import memory_use
 
@@ -44,19 +44,31 @@ def single_buffers(evidence: Evidence, trials: Trials, removable: set[tuple[str,
     if not evidence.is_worth_measuring(gain):
         return
     singles = _singles(evidence) if any(turn.buffers for turn in turns) else []
-    names = listed([f"`{buffer.name}`" for buffer in singles] or [""])
-    cause = "these waits make copies and compute take turns"
-    if singles:
-        cause = f"with one buffer {'each ' * bool(singles[1:])}in {names}, copies and compute take turns"
-    message = f"{cause}: overlapping them could save about {evidence.share(gain)} of the launch"
-    if all(turn.buffers for turn in turns) and (saving := _without_waits(evidence, trials, singles)) is not None:
-        if not evidence.is_worth_measuring(saving):
+    fitting = [buffer for buffer in singles if not _shortage(trace, singles, buffer.space)]
+    own = [turn for turn in turns if not turn.buffers]
+    # Those that have room for a second are tried first, since the others need smaller tiles too.
+    for buffers in [fitting] * (0 < len(fitting) < len(singles)) + [singles]:
+        saving = trials.saving(_doubling(trace, buffers, own)) if trials.are_possible else None
+        held = [turn for turn in turns if not turn.buffers or set(turn.buffers) & set(buffers)] or turns
+        gain = min(sum(turn.cycles for turn in held), room) if saving is None else saving
+        is_exact = saving is not None and buffers == fitting and not any(_is_barrier(trace, turn) for turn in own)
+        doubt = 1 if buffers == fitting else RETILING
+        if evidence.is_worth_measuring(gain) if is_exact else evidence.is_worthwhile(gain / doubt):
+            if is_exact:
+                effect = f"with two, the launch would be about {evidence.saved(int(gain))} shorter"
+            else:
+                effect = f"overlapping them could save up to about {evidence.share(gain)} of the launch"
+            places = tuple(evidence.location(turn.site, _remark(evidence, turn)) for turn in held[:MOST_PLACES])
+            message = f"{_cause(buffers)}: {effect}"
+            yield Advice("single-buffer", message, _fix(trace, buffers), places, saving if is_exact else None)
             return
-        message = f"{cause}: if they never waited for a buffer, the launch would be {evidence.saved(saving)} shorter"
-    elif not evidence.is_worthwhile(gain):
-        return
-    locations = tuple(evidence.location(turn.site, _remark(evidence, turn)) for turn in turns[:MOST_PLACES])
-    yield Advice("single-buffer", message, _fix(evidence, singles), locations)
+
+
+def _cause(buffers: list[Buffer]) -> str:
+    if not buffers:
+        return "copies and compute take turns at these waits, as they do with one buffer"
+    names = listed([f"`{buffer.name}`" for buffer in buffers])
+    return f"with one buffer {'each ' * bool(buffers[1:])}in {names}, copies and compute take turns"
 
 
 def _turns(evidence: Evidence) -> list[_Turns]:
@@ -87,26 +99,32 @@ def _turns(evidence: Evidence) -> list[_Turns]:
     return sorted(turns, key=lambda turn: -turn.cycles)
 
 
-def _without_waits(evidence: Evidence, trials: Trials, singles: list[Buffer]) -> int | None:
-    """Leaves out the flags that say that a single buffer is free. That races, so it is only timed."""
-    if not trials.are_possible:
-        return None
-    sites = {site for buffer in singles for site in evidence.trace.queues[buffer.name]}
-    rows = evidence.trace.rows
-    omitted: set[tuple[int, str]] = set()
-    for group in matched_groups(evidence.trace):
-        waits = rows[group.rows[rows["cause"][group.rows] >= 0]]
-        if ((waits["pipe"] < rows["pipe"][waits["cause"]]) & np.isin(waits["site"], list(sites))).any():
-            omitted |= group.members
-    outcome = trials.run(Change(frozenset(omitted), is_checked=False))
-    return trials.cycles - outcome.cycles if outcome else None
+def _doubling(trace: Trace, buffers: list[Buffer], own: list[_Turns]) -> Change:
+    """A barrier has no second buffer's worth of slack to be given, so it is left out, which bounds the gain."""
+    sites = [site for buffer in buffers for site in trace.queues[buffer.name]] + [turn.site for turn in own]
+    waits = _waits_for_later_pipes(trace)
+    barriers = [trace.rows[turn.rows] for turn in own if _is_barrier(trace, turn)]
+    return Change(_calls(trace, *barriers), doubled=_calls(trace, waits[np.isin(waits["site"], sites)]))
+
+
+def _calls(trace: Trace, *tables: Array) -> frozenset[tuple[int, str]]:
+    return frozenset((site, trace.names[name]) for rows in tables for site, name in rows[["site", "name"]].tolist())
+
+
+def _is_barrier(trace: Trace, turn: _Turns) -> bool:
+    return bool(trace.rows["kind"][turn.rows[0]] == Kind.BARRIER)
+
+
+def _waits_for_later_pipes(trace: Trace) -> Array:
+    waits = trace.rows[trace.rows["cause"] >= 0]
+    backwards: Array = waits[waits["pipe"] < trace.rows["pipe"][waits["cause"]]]
+    return backwards
 
 
 def _singles(evidence: Evidence) -> list[Buffer]:
     """The queues that reuse one buffer. Once those on the critical path have two, the others would be on it."""
     trace = evidence.trace
-    waits = trace.rows[trace.rows["cause"] >= 0]
-    waits = waits[waits["pipe"] < trace.rows["pipe"][waits["cause"]]]
+    waits = _waits_for_later_pipes(trace)
     reused = {
         name
         for name, sites in trace.queues.items()
@@ -122,15 +140,17 @@ def _remark(evidence: Evidence, turn: _Turns) -> str:
     return f"{Pipe(wait['pipe']).name} waits for {Pipe(evidence.trace.rows['pipe'][wait['cause']]).name}"
 
 
-def _fix(evidence: Evidence, buffers: list[Buffer]) -> str:
+def _fix(trace: Trace, buffers: list[Buffer]) -> str:
     if not buffers:
         return "where they guard the reuse of a buffer, use two buffers in turn, each with flags of its own id"
-    fix, use = f"give {'each' if buffers[1:] else 'it'} two buffers in init_buffer", memory_use(evidence.trace)
-    for space in dict.fromkeys(buffer.space for buffer in buffers):
-        more, free = sum(b.size for b in buffers if b.space is space), use[space].capacity - use[space].used
-        if more > free:
-            return (
-                f"{fix}. That takes {size(more)} more of {space}, which has {size(free)} free, so the tile must "
-                "shrink, at the cost of some or all of the gain"
-            )
+    fix = f"give {'each' if buffers[1:] else 'it'} two buffers in init_buffer"
+    if shortage := next(filter(None, (_shortage(trace, buffers, buffer.space) for buffer in buffers)), ""):
+        fix += f". That takes {shortage}, so the tile must shrink, at the cost of some or all of the gain"
     return fix
+
+
+def _shortage(trace: Trace, buffers: list[Buffer], space: Space) -> str:
+    """Why a memory has no room for a second of each of its `buffers`; empty if it has."""
+    use = memory_use(trace)[space]
+    more, free = sum(buffer.size for buffer in buffers if buffer.space is space), use.capacity - use.used
+    return f"{size(more)} more of {space}, which has {size(free)} free" if more > free else ""

@@ -1,11 +1,12 @@
 """Copies to and from GM that are too short or start off a sector, so that requests and not bytes take the time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from npuemu.advice.evidence import MOST_PLACES, Evidence, size
+from npuemu.advice.evidence import MOST_PLACES, RETILING, Evidence, size
 from npuemu.advice.record import Advice
+from npuemu.advice.trials import Change, Trials
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.isa.memory import Array
 from npuemu.timing.l2 import LINE
@@ -17,28 +18,52 @@ _FEWEST_SMALL = 6
 """A call with fewer small copies on the critical path is setting up, not looping."""
 
 
-def poor_bursts(evidence: Evidence) -> Iterator[Advice]:
+def poor_bursts(evidence: Evidence, trials: Trials) -> Iterator[Advice]:
     copies = _Copies(evidence)
-    yield from copies.advise(
-        copies.lost_to_misalignment,
+    yield from _misaligned(evidence, trials, copies)
+    yield from _short(evidence, trials, copies)
+    if sites := copies.worst(copies.lost_to_small_copies):
+        yield Advice(
+            "short-bursts",
+            f"copies are so small that their time is nearly all latency: {copies.weight(sites)}",
+            "move more in each copy: a larger tile, or several rows at once",
+            tuple(evidence.location(site, f"{size(copies.nbytes[at].mean())} a copy") for site, at in sites.items()),
+        )
+
+
+def _misaligned(evidence: Evidence, trials: Trials, copies: "_Copies") -> Iterator[Advice]:
+    if not (sites := copies.worst(copies.lost_to_misalignment)):
+        return
+    message = f"bursts that start within a {SECTOR}-byte sector of GM take extra requests: {copies.weight(sites)}"
+    if (saving := trials.saving(Change(aligned=frozenset(sites)))) is not None:
+        if not evidence.is_worth_measuring(saving):
+            return
+        message += f", and aligned the launch would be about {evidence.saved(saving)} shorter"
+    shares = {site: copies.misaligned[at].sum() / copies.bursts[at].sum() for site, at in sites.items()}
+    yield Advice(
         "misaligned-bursts",
-        f"bursts that start within a {SECTOR}-byte sector of GM take extra requests",
+        message,
         f"make row pitches and tile offsets in GM multiples of {SECTOR} bytes, or better of {LINE}",
-        lambda at: f"{copies.misaligned[at].sum() / copies.bursts[at].sum():.0%} of its bursts",
+        tuple(evidence.location(site, f"{share:.0%} of its bursts") for site, share in shares.items()),
+        saving,
     )
-    yield from copies.advise(
-        copies.lost_to_short_bursts,
+
+
+def _short(evidence: Evidence, trials: Trials, copies: "_Copies") -> Iterator[Advice]:
+    """The trial keeps the tiles as they are, which a real kernel cannot, so it only bounds the gain."""
+    if not (sites := copies.worst(copies.lost_to_short_bursts / RETILING)):
+        return
+    message = f"bursts are short, and each takes a request that could carry {LINE} bytes: {copies.weight(sites)}"
+    if (most := trials.saving(Change(joined=frozenset(sites)))) is not None:
+        if not evidence.is_worthwhile(most / RETILING):
+            return
+        message += f", and long bursts could save up to about {evidence.share(most)} of the launch"
+    lengths = {site: copies.nbytes[at].sum() / copies.bursts[at].sum() for site, at in sites.items()}
+    yield Advice(
         "short-bursts",
-        f"bursts are short, and each takes a request that could carry {LINE} bytes",
+        message,
         f"make the tile wider along the contiguous axis, to bursts of {LINE} bytes or more; copy whole rows as one",
-        lambda at: f"bursts of {size(copies.nbytes[at].sum() / copies.bursts[at].sum())}",
-    )
-    yield from copies.advise(
-        copies.lost_to_small_copies,
-        "short-bursts",
-        "copies are so small that their time is nearly all latency",
-        "move more in each copy: a larger tile, or several rows at once",
-        lambda at: f"{size(copies.nbytes[at].mean())} a copy",
+        tuple(evidence.location(site, f"bursts of {size(length)}") for site, length in lengths.items()),
     )
 
 
@@ -77,17 +102,17 @@ class _Copies:
         is_small &= np.bincount(self._sites[is_small], minlength=len(trace.sites))[self._sites] >= _FEWEST_SMALL
         self.lost_to_small_copies = (critical - actual) * is_small
 
-    def advise(self, lost: Array, kind: str, cause: str, fix: str, remark: Callable[[Array], str]) -> Iterator[Advice]:
-        evidence = self._evidence
-        by_site = np.bincount(self._sites, lost, 1)
+    def worst(self, lost: Array) -> dict[int, Array]:
+        """The sites that lose most, each with its copies that do; none if mending them would gain too little."""
+        evidence, by_site = self._evidence, np.bincount(self._sites, lost, 1)
         sites = [int(site) for site in np.argsort(-by_site)[:MOST_PLACES] if by_site[site] > 0.1 * by_site.max()]
         chosen = np.isin(self._sites, sites) & (lost > 0)
-        if not evidence.is_worthwhile(gain := float(lost[chosen].sum())):
-            return
-        if evidence.is_worthwhile(min(gain, evidence.room(*map(Pipe, np.unique(self._pipes[chosen]))))):
-            yield Advice(
-                kind,
-                f"{cause}: these copies are {evidence.share(self._critical[chosen].sum())} of the critical path",
-                fix,
-                tuple(evidence.location(site, remark(chosen & (self._sites == site))) for site in sites),
-            )
+        if not evidence.is_worthwhile(float(lost[chosen].sum())):
+            return {}
+        if not evidence.is_worthwhile(evidence.room(*map(Pipe, np.unique(self._pipes[chosen])))):
+            return {}
+        return {site: chosen & (self._sites == site) for site in sites}
+
+    def weight(self, sites: dict[int, Array]) -> str:
+        cycles = sum(self._critical[chosen].sum() for chosen in sites.values())
+        return f"these copies are {self._evidence.share(cycles)} of the critical path"

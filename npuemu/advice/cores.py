@@ -5,12 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from npuemu.advice.evidence import Evidence
+from npuemu.advice.evidence import RETILING, Evidence
 from npuemu.advice.record import Advice
 from npuemu.isa.hardware import CoreKind
-
-_DOUBT = 2
-"""Work seldom divides cleanly, so a gain from sharing it out counts for this much less."""
 
 
 def idle_cores(evidence: Evidence) -> Iterator[Advice]:
@@ -31,7 +28,7 @@ def _too_few_blocks(evidence: Evidence, blocks: int, places: int) -> Iterator[Ad
     divisible = max(evidence.cycles - evidence.overhead - ends, 0.0)
     counts = np.arange(blocks + 1, places + 1)
     gains = divisible * (1 - blocks / counts) - (counts - blocks) * chip.cycles(chip.dispatch_ns)
-    if evidence.is_worthwhile(min(gains.max() / _DOUBT, evidence.memory_room)):
+    if evidence.is_worthwhile(min(gains.max() / RETILING, evidence.memory_room)):
         used = " and ".join(f"{len(kind.cycles)} of {kind.present} {kind.kind}" for kind in evidence.analysis.balance)
         best = int(counts[gains.argmax()])
         yield Advice(
@@ -53,7 +50,7 @@ def _uneven(evidence: Evidence, mix: Counter[CoreKind], blocks: int) -> Iterator
     longest = place[runs[evidence.analysis.path["run"][-1]].block]
     last_start = max(run.start for run in runs if run.block < len(loads))
     gain = min(loads[longest], evidence.cycles - last_start) - loads.mean()  # the last core to start gets more to do
-    if not evidence.is_worthwhile(min(gain / _DOUBT, evidence.memory_room)):
+    if not evidence.is_worthwhile(min(gain / RETILING, evidence.memory_room)):
         return
     rounds = Counter(place.values())
     core = runs[max((n for n, run in enumerate(runs) if place[run.block] == longest), key=work.__getitem__)]

@@ -16,6 +16,8 @@ ESTIMATED = 0.10
 """The share of a launch that a change must seem to save, by the analysis alone, to be worth advising."""
 MEASURED = 0.01
 """The same for a saving that was measured. Less can be chance, in how the cores' copies happen to meet."""
+RETILING = 2
+"""A new tiling has costs of its own, and work seldom divides cleanly, so a gain that needs one is divided by this."""
 MOST_PLACES = 4
 _ATTAINABLE = 0.95
 """The share of a memory's bandwidth that good kernels reach, with their first loads and last stores."""

@@ -16,7 +16,7 @@ class Advice:
     fix: str = ""
     locations: tuple[Location, ...] = ()
     saving: int | None = None
-    """Cycles by which the launch was shorter when it was simulated again with the change; None if it was not."""
+    """Cycles by which the launch was shorter when it was simulated again with the change, or a stand-in; else None."""
 
     def __str__(self) -> str:
         as_finding = Finding(self.kind, "note", self.message, self.fix, locations=self.locations)

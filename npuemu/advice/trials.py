@@ -20,6 +20,12 @@ class Change(NamedTuple):
     """Flags and barriers to leave out, by site and name."""
     unhindered: frozenset[int] = frozenset()
     """Sites whose instructions meet no bank conflicts."""
+    doubled: frozenset[tuple[int, str]] = frozenset()
+    """Waits for a buffer, by site and name, that have a second buffer to turn to."""
+    aligned: frozenset[int] = frozenset()
+    """Sites whose bursts each start a line of L2."""
+    joined: frozenset[int] = frozenset()
+    """Sites whose copies are one such burst each."""
     is_checked: bool = True
 
 
@@ -64,6 +70,11 @@ class Trials:
             return None
         known = _tally(self._control.findings)
         return outcome if all(known.get(key, 0) >= count for key, count in _tally(outcome.findings).items()) else None
+
+    def saving(self, change: Change) -> int | None:
+        """Cycles saved by a change that only stands in for a real one, and so is timed without the checks."""
+        outcome = self.run(change._replace(is_checked=False))
+        return self.cycles - outcome.cycles if outcome else None
 
     @cached_property
     def _control(self) -> Outcome | None:

@@ -3,22 +3,23 @@
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO, TypeAlias
 
 from npuemu.advice.trials import Change, Outcome
-from npuemu.chips import Chip
+from npuemu.engine.alterations import BetterBursts, Omissions, Unhindered
+from npuemu.engine.progress import Progress
 from npuemu.engine.simulation import Kernel, Settings, Simulation
 from npuemu.engine.values import Computed, Followed, Skipped, ValueNeeded, private_copies
-from npuemu.isa.instruction import Instruction, Kind
 from npuemu.isa.memory import GlobalMemory
 from npuemu.isa.ranges import Ranges
-from npuemu.timing.core import CoreCosts
 from npuemu.timing.l2 import L2
 
 MAX_COPIED = 2**30
 """Bytes of arrays that are kept as they were, for a launch that will change them."""
+
+_Tell: TypeAlias = Callable[[Callable[[], Progress]], None]
 
 
 class Rehearsal:
@@ -29,12 +30,14 @@ class Rehearsal:
     ) -> None:
         """`arguments` must stay as they are: copies, unless the launch is timing-only."""
         self._kernel, self._arguments = kernel, arguments
-        self._settings = _own_state(settings._replace(on_progress=None))
+        self._settings = _own_state(settings)
         self._unknown, self._l2 = unknown.copy(), l2.copy()
         self._needs_values = False
+        self._trials = 0
 
     def __call__(self, change: Change) -> Outcome | None:
         """None if the launch depends on bytes that an earlier timing-only launch did not compute."""
+        self._trials += 1
         if not self._needs_values:
             if outcome := self._run(change, self._arguments, Skipped(self._unknown.copy())):
                 return outcome
@@ -42,13 +45,17 @@ class Rehearsal:
         return self._run(change, private_copies(self._arguments), Followed(self._unknown.copy(), Ranges()))
 
     def _run(self, change: Change, arguments: Mapping[str, GlobalMemory], values: Computed) -> Outcome | None:
-        def omits(instruction: Instruction) -> bool:
-            return instruction.kind is not Kind.WORK and (instruction.site, instruction.name) in change.omitted
-
-        settings = _own_state(self._settings)._replace(check="default" if change.is_checked else "off", omits=omits)
-        simulation = Simulation(self._kernel, settings, arguments, values, self._l2.copy())
+        settings = _own_state(self._settings)._replace(
+            check="default" if change.is_checked else "off",
+            omits=Omissions(change),
+            on_progress=_labelled(self._settings.on_progress, f"{self._kernel.name}, trial {self._trials} for advice"),
+        )
+        l2 = self._l2.copy()
+        simulation = Simulation(self._kernel, settings, arguments, values, l2)
         if change.unhindered:
-            simulation.costs = _Unhindered(settings.chip, change.unhindered)
+            simulation.costs = Unhindered(settings.chip, change.unhindered)
+        if change.aligned or change.joined:
+            simulation.shared = BetterBursts(settings.chip, l2, change)
         try:
             with _muted():
                 simulation.run()
@@ -62,26 +69,16 @@ def _own_state(settings: Settings) -> Settings:
     return settings._replace(left_behind=defaultdict(dict, left))
 
 
-class _Unhindered(CoreCosts):
-    """The costs if the instructions of some sites met no bank conflicts."""
-
-    def __init__(self, chip: Chip, sites: frozenset[int]) -> None:
-        super().__init__(chip)
-        self._sites = sites
-
-    def of(self, instruction: Instruction) -> tuple[float, float]:
-        occupancy, latency = super().of(instruction)
-        if instruction.site in self._sites and instruction.detail:
-            occupancy -= instruction.detail[-1]
-        return occupancy, latency
+def _labelled(tell: _Tell | None, label: str) -> _Tell | None:
+    return tell and (lambda measure: tell(lambda: measure()._replace(kernel=label)))
 
 
 class _Mute:
-    """Standard output without what one thread writes to it."""
+    """A stream without what one thread writes to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, stream: TextIO) -> None:
         self.thread: int | None = threading.get_ident()
-        self._stream = sys.stdout
+        self._stream = stream
 
     def write(self, text: str) -> int:
         return len(text) if threading.get_ident() == self.thread else self._stream.write(text)
@@ -92,9 +89,18 @@ class _Mute:
 
 @contextmanager
 def _muted() -> Iterator[None]:
-    mute: Any = _Mute()
+    """The body has already printed and stopped at its breakpoints once. A debugger's prompt would now be unseen."""
+    out: Any = _Mute(sys.stdout)
+    err: Any = _Mute(sys.stderr)
+    usual = sys.breakpointhook
+
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        return None if threading.get_ident() == out.thread else usual(*args, **kwargs)
+
+    sys.breakpointhook = hook
     try:
-        with redirect_stdout(mute):
+        with redirect_stdout(out), redirect_stderr(err):
             yield
     finally:
-        mute.thread = None  # a rehearsal in another thread may yet put it back
+        sys.breakpointhook = usual
+        out.thread = err.thread = None  # a rehearsal in another thread may yet put them back

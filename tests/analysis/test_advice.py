@@ -1,12 +1,14 @@
 """Each kind of advice is earned by one kernel, and not by the faster one that follows it."""
 
+import re
+
 import msgspec
 import numpy as np
 import pytest
 from sample_launches import doubling
 
 import npuemu
-from npuemu import asc
+from npuemu import asc, ops
 from npuemu.advice.record import Advice
 
 Const = asc.ConstExpr[int]
@@ -126,15 +128,42 @@ def test_single_buffers_in_queues(advise):
     assert "`inputs`" in advice.message
     assert "alloc_tensor" in advice.locations[0].source
     assert "shrink" not in advice.fix
+    assert advice.saving == (pytest.approx(before.cycles - after.cycles, rel=0.01) if advise else None)
+
+
+def product(size, advise, **tiling):
+    with npuemu.Device(timing_only=True, check="off", advise=advise) as device:
+        ops.matmul.run(*np.empty((2, size, size), np.float16), **tiling)
+    return device.launches[0]
+
+
+def test_a_product_that_cannot_gain_is_promised_nothing():
+    """Two buffers gain it under a twentieth, and tiles wide enough for long bursts lose."""
+    default, single = product(512, False), product(512, True, buffers=1)
+    assert default.cycles > 0.95 * single.cycles
+    assert product(512, False, base_n=256).cycles > default.cycles
+    assert kinds(default) == kinds(single) == []
 
 
 def test_a_second_buffer_that_would_not_fit_is_said_to():
-    assert "more of UB" in only(doubling(1, 6, 20480, 1, timing_only=True), "single-buffer").fix
+    before = doubling(1, 6, 20480, 1, timing_only=True, advise=True)
+    advice = followed("single-buffer", before, doubling(1, 12, 10240, 2, timing_only=True))
+    assert "more of UB" in advice.fix
+    assert advice.saving is None
 
 
 def test_a_single_buffer_under_the_kernels_own_flags():
-    advice = followed("single-buffer", run(in_place, 1, 1, 0, 0, 1), run(in_place, 1, 2, 0, 0, 1))
+    before, after = run(in_place, 1, 1, 0, 0, 1), run(in_place, 1, 2, 0, 0, 1)
+    advice = followed("single-buffer", before, after)
+    assert advice.saving == pytest.approx(before.cycles - after.cycles, rel=0.01)
     assert [at.remark for at in advice.locations] == ["MTE2 waits for MTE3"]
+
+
+def test_a_barrier_that_stands_for_a_buffers_flags_is_given_a_bound():
+    before, after = run(in_place, 1, 1, 1, 0, 0), run(in_place, 1, 2, 0, 0, 1)
+    advice = followed("single-buffer", before, after)
+    assert advice.saving is None
+    assert 1 - after.cycles / before.cycles <= int(re.search(r"up to about (\d+)%", advice.message)[1]) / 100
 
 
 @asc.jit
@@ -149,7 +178,10 @@ def columns(x, z, width: Const, pitch: Const):
 
 
 def test_short_bursts():
-    advice = followed("short-bursts", run(columns, 1, 32, 1024), run(columns, 1, 128, 1024))
+    before, after = run(columns, 1, 32, 1024), run(columns, 1, 128, 1024)
+    advice = followed("short-bursts", before, after)
+    most = int(re.search(r"up to about (\d+)%", advice.message)[1]) / 100
+    assert most / 2 < 1 - after.cycles / before.cycles <= most
     assert advice.locations[0].remark == "bursts of 128 B"
 
 
@@ -159,8 +191,10 @@ def test_small_copies():
 
 
 def test_misaligned_bursts():
-    before = run(columns, 1, 128, 1032)
-    assert followed("misaligned-bursts", before, run(columns, 1, 128, 1024)).locations[0].remark == "75% of its bursts"
+    before, after = run(columns, 1, 128, 1032), run(columns, 1, 128, 1024)
+    advice = followed("misaligned-bursts", before, after)
+    assert advice.locations[0].remark == "75% of its bursts"
+    assert advice.saving == pytest.approx(before.cycles - after.cycles, rel=0.01)
     assert "short-bursts" not in kinds(before)
 
 

@@ -1,6 +1,7 @@
 """Simulating a launch again sees what the launch saw, and leaves no mark."""
 
 import gc
+import sys
 import weakref
 from unittest.mock import patch
 
@@ -77,6 +78,30 @@ def test_a_timing_only_launch_that_needs_values_prints_once(capsys):
     assert capsys.readouterr().out.count("tiles") == 1
     assert (x == 1).all()
     assert (count == 8).all()
+
+
+def test_a_trial_neither_stops_at_a_breakpoint_nor_writes_to_standard_error(capsys, monkeypatch):
+    stops = []
+    monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(1))
+
+    @asc.jit
+    def debugged(x, count):
+        print("here", file=sys.stderr)
+        breakpoint()
+        doubles_in_place(x, count, False, True)
+
+    with npuemu.Device(advise=True):
+        assert debugged[1](*arrays()).advice[1].saving
+    assert (stops, capsys.readouterr().err) == ([1], "here\n")
+    breakpoint()
+    assert stops == [1, 1]
+
+
+def test_trials_show_their_progress_under_a_name_of_their_own():
+    names = []
+    count, _ = simulations(Overrides(advise=True, on_progress=lambda measure: names.append(measure().kernel)))
+    trials = [f"doubles_in_place, trial {n + 1} for advice" for n in range(count)]
+    assert list(dict.fromkeys(names)) == ["doubles_in_place", *trials]
 
 
 def test_a_launch_keeps_no_array_alive():
