@@ -150,7 +150,7 @@ class Roof(NamedTuple):
     amount: float
     """What the launch asked of it."""
     peak: float
-    """What it can do in a cycle. For the vector and cube units, on 16-bit operands unless narrower ones beat that."""
+    """What it can do in a cycle. For the vector and cube units, on the types that the launch used."""
 
     @property
     def floor(self) -> float:

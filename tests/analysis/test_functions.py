@@ -5,7 +5,7 @@ from cycle_accounts import check_idle, check_path
 
 import npuemu
 from npuemu import asc
-from npuemu.asc.ext import reg
+from npuemu.asc.ext import reg, simt
 
 
 @reg.simd_vf
@@ -37,6 +37,19 @@ def run(stride, barrier):
     check_idle(launch)
     check_path(launch)
     return launch.cycles, {advice.kind: advice for advice in launch.advice}
+
+
+@simt.function
+def pair_sums(x, z):
+    own = simt.thread_idx.x
+    z[own] = x[2 * own] + x[2 * own + 1]
+
+
+def test_the_stores_of_threads_are_no_reads():
+    x, z = np.ones(2048, np.float32), np.zeros(1024, np.float32)
+    with npuemu.Device("Ascend950"):
+        traffic = pair_sums[1, 1024](x, z).analysis.traffic
+    assert (traffic.read_bytes, traffic.written_bytes, traffic.l2_hit_ratio) == (x.nbytes, z.nbytes, 0)
 
 
 def test_advice_on_register_functions():

@@ -5,7 +5,7 @@ import pytest
 from sample_launches import double, doubling
 
 import npuemu
-from npuemu import ops
+from npuemu import asc, ops
 from npuemu.isa.hardware import Pipe
 from npuemu.trace.results import Cause
 
@@ -55,12 +55,26 @@ def test_traffic_and_l2_hits_cold_and_warm():
 def test_roofs_count_the_operations_of_the_problem(launch):
     assert {roof.name: roof.amount for roof in launch.analysis.roofs}["vector"] == 2 * NBYTES // 4
     m, k, n = 256, 512, 256
-    for dtype, along_k in ((np.float16, 16), (np.int8, 32)):
+    for dtype, along_k in ((np.float32, 4), (np.float16, 16), (np.int8, 32)):
         with npuemu.Device(timing_only=True) as device:
             ops.matmul.run(np.ones((m, k), dtype), np.ones((k, n), dtype), cores=1)
         analysis = device.launches[0].analysis
         assert analysis.roofs[3] == ("cube", 2 * m * k * n, 2 * 16 * 16 * along_k * device.chip.cube_cores)
         assert 0 < analysis.of_roofline < 1
+
+
+@pytest.mark.parametrize(("dtype", "lanes"), [(np.float32, 64), (np.float16, 128)])
+def test_vector_units_that_never_rest_are_near_their_roof_whatever_the_type(dtype, lanes):
+    @asc.jit
+    def busy(x):
+        ub = asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, 255 * lanes)
+        for _ in range(20):
+            asc.duplicate(ub, 1.0, 255 * lanes)
+
+    with npuemu.Device(timing_only=True, check="off") as device:
+        analysis = busy[1](np.empty(1, dtype)).analysis
+    assert analysis.roofs[2].peak == lanes * device.chip.vector_cores
+    assert 0.8 < analysis.roofs[2].floor * device.chip.vector_cores / analysis.busy[0, Pipe.V] <= 1
 
 
 def test_balance_lists_the_cores_that_ran(launch):
