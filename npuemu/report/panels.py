@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import PIPES, CoreKind, Pipe, ceil_div
 from npuemu.isa.memory import Array
+from npuemu.report.hangs import EndlessWait, endless_waits
 from npuemu.report.lanes import CoreLanes, State, coverage
 from npuemu.report.palette import COLOURS, IDLE_COLOURS
 from npuemu.report.wording import counted, pipe_label
@@ -60,8 +61,15 @@ def bands(cores: Sequence[CoreLanes]) -> dict[tuple[CoreKind, Pipe], int]:
     return {band: count * ceil_div(_LEAST_BAND, count) for band, count in rows.items()}
 
 
-def lanes_needed(cores: Sequence[CoreLanes]) -> float:
-    return sum(max(len(shown_pipes([core], core.kind)), 1) + _GAP for core in cores) + 0.2
+def lanes_needed(launch: Launch, cores: Sequence[CoreLanes]) -> float:
+    hung = endless_waits(launch)
+    return sum(len(_detailed_pipes(core, hung)) + _GAP for core in cores) + 0.2
+
+
+def _detailed_pipes(core: CoreLanes, hung: Sequence[EndlessWait]) -> list[Pipe]:
+    """A pipe that hung at its first instruction has run nothing, and needs a lane all the same."""
+    stuck = {wait.pipe for wait in hung if wait.core == core.name}
+    return [pipe for pipe in PIPES[core.kind] if len(core.lanes[pipe]) or pipe in stuck] or [Pipe.S]
 
 
 def is_dense(lane: Array, window: Window, pixels: float) -> bool:
@@ -103,17 +111,20 @@ class Panel:
 
     def detail(self, cores: Sequence[CoreLanes], remarks: dict[str, str]) -> None:
         """A lane for each pipe of each core."""
-        y, labels = 0.0, {}
+        y, labels, hung = 0.0, {}, endless_waits(self.launch)
         for core in cores:
             y += _GAP
             place = self.axes.get_yaxis_transform()
             name = f"{core.name}, {remarks[core.name]}" if core.name in remarks else core.name
             self.axes.text(0.003, y - 0.55, name, transform=place, va="bottom", weight="bold", zorder=6)
-            heights = {pipe: y + i for i, pipe in enumerate(shown_pipes([core], core.kind) or [Pipe.S])}
+            heights = {pipe: y + i for i, pipe in enumerate(_detailed_pipes(core, hung))}
             for pipe, height in heights.items():
                 labels[height] = pipe_label(pipe)
                 self.axes.axhline(height, color="#ececec", linewidth=0.6, zorder=0)
                 self._lane(core.lanes[pipe], pipe, height)
+            for wait in hung:
+                if wait.core == core.name and core.end < self.window.end:
+                    self._endless(core.end, wait.label, heights[wait.pipe])
             self._turn(core, y - 0.5, y + len(heights) - 0.5)
             self._rounds(core, y - 0.5, y + len(heights) - 0.5)
             self._arrows(core, heights)
@@ -172,6 +183,12 @@ class Panel:
                 yield REMOTE_WAIT, waits[is_remote]
                 waits = waits[~is_remote]
             yield look, waits
+
+    def _endless(self, since: float, label: str, y: float) -> None:
+        colour, (left, right) = IDLE_COLOURS[Cause.STOPPED], (since / self.mhz, self.limits[1])
+        self.axes.fill_between([left, right], y - _WORK_HEIGHT / 2, y + _WORK_HEIGHT / 2, color=colour, lw=0, zorder=2)
+        self.axes.text((left + right) / 2, y, label, size=7, ha="center", va="center_baseline", zorder=3)
+        self.legend["deadlocked"] = Patch(color=colour)
 
     def _explain_work(self, pipe: Pipe) -> None:
         self.legend[pipe_label(pipe)] = Patch(color=COLOURS[pipe])

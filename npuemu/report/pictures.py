@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import Pipe
+from npuemu.report.hangs import ROOM, endless_waits
 from npuemu.report.lanes import CoreLanes, State, core_lanes, slowest
 from npuemu.report.panels import BAND_GAP, Panel, Window, bands, is_dense, lanes_needed
 from npuemu.report.sheet import LANE, PIXELS, Sheet
@@ -22,9 +23,9 @@ _READING = "tall bars are work, thin bars are waits"
 def timeline(launch: Launch, title: str | None, brief: bool = False) -> Sheet:
     """A `brief` one has only the last core of each kind in detail, and no closer look."""
     cores, sheet = core_lanes(launch.trace), Sheet()
-    detailed, remarks = _choose(cores)
+    detailed, remarks = _choose(cores, {wait.core for wait in endless_waits(launch)})
     detailed = slowest(detailed) if brief else detailed
-    whole = Window(0, max(launch.cycles, 1) * _MARGIN)
+    whole = Window(0, _extent(launch))
     crowded = _crowded(cores, whole)
     closer = _closer_look(max(crowded, key=_end)) if crowded else whole
     enlarged = [core for core in crowded if len(closer.of(core.lanes[Pipe.S])) and not brief]
@@ -44,7 +45,7 @@ def timeline(launch: Launch, title: str | None, brief: bool = False) -> Sheet:
     )
     caption += f": {_READING}" + ", and paler means partly busy" * bool(crowded)
     caption = caption if launch.instructions else "No instruction ran"
-    sheet.panel(lanes_needed(detailed) * LANE, launch, whole, caption, detail)
+    sheet.panel(lanes_needed(launch, detailed) * LANE, launch, whole, caption, detail)
     if enlarged:
         _enlarge(sheet, launch, enlarged, closer)
     return sheet
@@ -54,7 +55,7 @@ def comparison(launches: Mapping[str, Launch], title: str) -> Sheet:
     """Launches on different clocks share an axis too, since it is in microseconds. So do their closer looks."""
     sheet = Sheet()
     sheet.text(title, 12, lines=3)
-    longest = max(max(launch.cycles, 1) / launch.chip.clock_mhz for launch in launches.values()) * _MARGIN
+    longest = max(_extent(launch) / launch.chip.clock_mhz for launch in launches.values())
     cores = {label: core_lanes(launch.trace) for label, launch in launches.items()}
     wholes = {label: Window(0, longest * launch.chip.clock_mhz) for label, launch in launches.items()}
     closer_us = 0.0
@@ -85,7 +86,7 @@ def _compared(sheet: Sheet, label: str, launch: Launch, cores: list[CoreLanes], 
     _verdict(sheet, launch)
     _overview(sheet, launch, cores, whole, Panel.finish)
     caption = f"The last core{' of each kind' * (len(last) > 1)} to finish" if len(cores) > 1 else "Its only core"
-    sheet.panel(lanes_needed(last) * LANE, launch, whole, f"{caption}: {_READING}", detail)
+    sheet.panel(lanes_needed(launch, last) * LANE, launch, whole, f"{caption}: {_READING}", detail)
     if span:
         _enlarge(sheet, launch, last, closer)
 
@@ -117,16 +118,19 @@ def _overview(
 
 def _enlarge(sheet: Sheet, launch: Launch, cores: list[CoreLanes], window: Window) -> None:
     caption = "A closer look at the time between the dotted lines"
-    sheet.panel(lanes_needed(cores) * LANE, launch, window, caption, lambda panel: panel.detail(cores, {}))
+    sheet.panel(lanes_needed(launch, cores) * LANE, launch, window, caption, lambda panel: panel.detail(cores, {}))
 
 
-def _choose(cores: list[CoreLanes]) -> tuple[list[CoreLanes], dict[str, str]]:
+def _choose(cores: list[CoreLanes], hung: set[str]) -> tuple[list[CoreLanes], dict[str, str]]:
     """The cores to show in detail, and why: the last of each kind to finish and, for contrast, the first."""
     if len(cores) <= MAX_DETAILED:
         return cores, {}
     remarks = {min(cores, key=_end).name: "the first to finish"}
     remarks |= {core.name: "the last of its kind to finish" for core in slowest(cores)}
     remarks[max(cores, key=_end).name] = "the last to finish"
+    if hung:
+        remarks = {name: "which hangs" if name in hung else remark for name, remark in remarks.items()}
+        remarks[next(core.name for core in cores if core.name in hung)] = "which hangs"
     return [core for core in cores if core.name in remarks], remarks
 
 
@@ -149,6 +153,10 @@ def _closer_look(core: CoreLanes) -> Window:
     half = min(max(len(work) // 8, 4), 20)
     middle = work[max(len(work) // 2 - half, 0) :][: 2 * half]
     return Window(middle["start"][0], max(middle["end"][-1], middle["start"][0] + 1))
+
+
+def _extent(launch: Launch) -> float:
+    return max(launch.cycles, 1) * (ROOM if endless_waits(launch) else _MARGIN)
 
 
 def _first_start(cores: list[CoreLanes]) -> float:

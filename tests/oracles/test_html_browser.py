@@ -318,6 +318,14 @@ def test_every_line_and_link_of_an_unusual_launch_can_be_followed(show, make):
     assert "def " in report.text("#source")
 
 
+def test_a_wait_that_never_ends_has_a_bar_past_the_end_of_the_launch(show):
+    launch = sample_launches.hanging(blocks=1)
+    report = show(launch)
+    bar = report.pixels(IDLE_COLOURS[Cause.STOPPED])
+    assert (bar[:, 0] > report.x(1.2 * launch.cycles)).any()
+    assert np.ptp(bar[bar[:, 0] > report.x(1.2 * launch.cycles), 1]) < 19, "on one lane"
+
+
 def test_each_of_108_cores_can_be_reached(show):
     with npuemu.Device("Ascend950PR_9599"):
         report = show(sample_launches.both_kinds[36](np.ones(256, np.float16), 4))

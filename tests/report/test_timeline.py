@@ -13,6 +13,8 @@ import sample_launches as samples
 from PIL import Image, ImageColor
 
 import npuemu
+from npuemu import asc
+from npuemu.asc.runtime.config import KernelType
 from npuemu.isa.hardware import Pipe
 from npuemu.report.palette import COLOURS
 from npuemu.report.panels import REMOTE_WAIT, WAITS
@@ -123,6 +125,21 @@ def test_a_launch_that_kept_only_totals_has_no_timeline(tmp_path):
 
 def test_a_wait_for_another_core_is_told_from_one_for_a_flag(tmp_path):
     assert "waits for another core" in words(samples.signalling(), tmp_path)
+
+
+def test_a_wait_that_never_ends_has_a_bar_on_a_lane_of_its_own(tmp_path):
+    @asc.jit(kernel_type=KernelType.MIX_AIV_1_0)
+    def forsaken():
+        if asc.get_block_idx() == 2:
+            asc.cross_core_wait_flag(1)
+
+    with npuemu.Device(), pytest.raises(npuemu.KernelError) as raised:
+        forsaken[6]()
+    for launch, lane, core in ((samples.hanging(5), "V vector", 4), (raised.value.launch, "S scalar", 2)):
+        text = words(launch, tmp_path)
+        assert f"waits for ever, line {launch.errors[0].locations[0].line}" in text
+        assert f"vector core {core}, which hangs" in text
+        assert lane in text
 
 
 def test_failed_and_empty_launches_say_so(tmp_path):

@@ -10,6 +10,7 @@ from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import PIPES, Pipe
 from npuemu.isa.instruction import Kind
 from npuemu.isa.memory import Array
+from npuemu.report.hangs import ROOM, endless_waits
 from npuemu.report.html.listing import Listing
 from npuemu.report.lanes import CoreLanes, State, core_lanes
 from npuemu.report.palette import COLOURS, IDLE_COLOURS
@@ -36,9 +37,15 @@ def timeline_data(launch: Launch, listing: Listing) -> dict[str, Any]:
     lanes, kinds = np.divmod(series, PATH + 1)
     issued_to = np.unique(core_of_run[rows["run"]] * len(Pipe) + rows["pipe"]).tolist()
     used = {(cores[lane // len(Pipe)].kind, lane % len(Pipe)) for lane in issued_to}
+    hung, named = endless_waits(launch), {core.name: place for place, core in enumerate(cores)}
+    used |= {(cores[named[wait.core]].kind, wait.pipe) for wait in hung}
     conflict = np.bincount(trace.details["row"], trace.details["conflict"], len(rows))
     return {
-        "cycles": launch.analysis.cycles,
+        "cycles": launch.analysis.cycles * (ROOM if hung else 1),
+        "hangs": [
+            {"core": named[wait.core], "pipe": wait.pipe, "since": cores[named[wait.core]].end, "label": wait.label}
+            for wait in hung
+        ],
         "mhz": launch.chip.clock_mhz,
         "names": trace.names,
         "sites": [listing.anchor(site.file, site.line) for site in trace.sites],

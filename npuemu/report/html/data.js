@@ -7,7 +7,8 @@
  * @typedef {"run"|"pipe"|"kind"|"name"|"site"|"cause"|"nbytes"|"issued"|"start"|"end"|"conflict"|"critical"} Field
  *
  * @typedef {object} Data
- * @property {number} cycles
+ * @property {number} cycles How far the time axis runs.
+ * @property {{core: number, pipe: number, since: number, label: string}[]} hangs Waits that never ended.
  * @property {number} mhz
  * @property {string[]} names
  * @property {string[]} sites The id of each site's row in the source.
@@ -31,6 +32,7 @@ const WORK = 0,
   FLAG = 2,
   FULL_QUEUE = 4,
   CROSS_CORE = 5,
+  STOPPED = 9,
   MARKS = 10,
   PATH = 11;
 /** A kind of instruction, as WORK is too. */
@@ -93,9 +95,10 @@ async function unpackLaunch(data) {
     laneAt(core, pipe)?.series.set(number, new Series(start, end, row));
     at += length;
   }
-  const { cycles, mhz, names, sites, pipes, causes } = data;
+  const { cycles, hangs, mhz, names, sites, pipes, causes } = data;
   return {
     cycles,
+    hangs,
     mhz,
     names,
     sites,

@@ -42,6 +42,7 @@ function paintLanes(view) {
     paintStarts(pen, view, core);
     for (const lane of core.lanes) paintLane(pen, view, lane, wantsPath);
   }
+  paintHangs(pen, view);
   if (wantsPath) paintPathSteps(pen, view);
   const crowded = wantsArrows ? cores.filter((core) => !paintArrows(pen, view, core)) : [];
   if (view.spot) paintSpot(pen, view, view.spot);
@@ -63,6 +64,20 @@ function paintStarts(pen, view, core) {
   for (const time of starts) {
     pen.fillRect(view.x(time), core.top, 1, core.bottom - core.top);
     if (starts.length * 90 < view.width) pen.fillText("next block", view.x(time) + 4, core.top + 9);
+  }
+}
+
+/** @type {(pen: Pen, view: View) => void} Each wait that never ended, from where its core stopped to the edge. */
+function paintHangs(pen, view) {
+  const { launch } = view;
+  for (const { core, pipe, since, label } of launch.hangs) {
+    const lane = launch.laneAt(core, pipe),
+      [left, width] = extent(view, since, view.whole);
+    if (!lane || width <= 0) continue;
+    pen.fillStyle = launch.causes[STOPPED].colour;
+    pen.fillRect(left, lane.top + 3, width, LANE - 5);
+    pen.fillStyle = "#000";
+    pen.fillText(label, left + 4, lane.top + LANE / 2);
   }
 }
 

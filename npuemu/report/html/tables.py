@@ -17,7 +17,7 @@ def critical_path(launch: Launch) -> str:
     for name, cycles in path_cycles(launch).items():
         share = cycles / launch.analysis.cycles
         rows.append([name, f"{cycles:,.0f}", f"{share:.1%}", bar(share, colours.get(name, "#aaa"))])
-    reading = "The chain of work and waits that sets the launch's time. Shortening anything else gains nothing."
+    reading = "The chain of work and waits that sets the launch's time. Other work matters only by contending for GM."
     return section("path", "Critical path", reading, table(["spent on", "cycles", "share", ""], rows, (1, 2)))
 
 
