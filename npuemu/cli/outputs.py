@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -29,9 +30,10 @@ MAX_VENDOR_TRACED = 200_000
 Writer: TypeAlias = Callable[[Path], None]
 
 _VENDOR_FOLDER = re.compile(rf"{VENDOR}(-\d+)?")
+_NEEDED_NAMES = re.compile(r"launches\.json|timeline(-\d+)?\.png|trace(-\d+)?\.json")
+"""Someone else's file of such a name stops the run. Under any other of our names, it is only passed over."""
 _OUR_NAMES = re.compile(
-    rf"launches\.json|{re.escape(RUN_FILE)}|timeline(-\d+)?\.png|trace(-\d+)?\.json|report(-\d+)?\.html"
-    rf"|{_VENDOR_FOLDER.pattern}/({NAMES})"
+    rf"{_NEEDED_NAMES.pattern}|{re.escape(RUN_FILE)}|report(-\d+)?\.html|{_VENDOR_FOLDER.pattern}/({NAMES})"
 )
 
 
@@ -40,7 +42,7 @@ def check_outputs(files: Mapping[str, Path | None], folder: Path | None, inputs:
     taken = {os.path.realpath(path): "an input" for path in inputs}
     if folder:
         _check_writable("--out", folder, is_folder=True)
-        _check_ours(folder, filter(_OUR_NAMES.fullmatch, _contents(folder)))
+        _check_ours(folder, _listing(folder))
         taken[os.path.realpath(folder)] = "the folder of --out"
     for option, path in files.items():
         if path is None:
@@ -51,12 +53,18 @@ def check_outputs(files: Mapping[str, Path | None], folder: Path | None, inputs:
             raise UsageError(f"{option} {path} is also {taken[real]}; choose another name")
         taken[real] = f"the file of {option}"
         inner = Path(os.path.relpath(real, os.path.realpath(folder))).as_posix() if folder else ""
-        if (_OUR_NAMES.fullmatch(inner) or _VENDOR_FOLDER.fullmatch(inner)) and (option, inner) != ("--json", DOCUMENT):
+        is_taken = _NEEDED_NAMES.fullmatch(inner) or (folder and inner in _written(folder))
+        if is_taken and (option, inner) != ("--json", DOCUMENT):
             raise UsageError(f"{option} {path} has a name that --out uses; choose another")
 
 
-def write_folder(folder: Path, entries: Sequence[dict[str, Any]], drawn: Mapping[int, Launch]) -> list[str]:
-    """Write the document, and save and draw each of `drawn`, which are by number. Returns lines that say so."""
+def write_folder(
+    folder: Path, entries: Sequence[dict[str, Any]], drawn: Mapping[int, Launch], tell: Callable[[str], None]
+) -> list[str]:
+    """Write the document, and save and draw each of `drawn`, which are by number. Returns lines that say so.
+
+    `tell` is given the name of each file or folder as it is begun.
+    """
     files: dict[str, Writer] = {
         DOCUMENT: partial(save_document, entries),
         RUN_FILE: partial(write_run, Run(dict(drawn), len(entries))),
@@ -74,17 +82,26 @@ def write_folder(folder: Path, entries: Sequence[dict[str, Any]], drawn: Mapping
             )
     _check_ours(folder, files.keys() - {DOCUMENT})
 
-    earlier = _written(folder)
+    earlier = {name for name in _written(folder) if not _leads_away(folder, name)}
+    passed = {_top(name) for name in files.keys() - earlier - {DOCUMENT} if _is_foreign(folder, name)}
+    files = {name: write for name, write in files.items() if _top(name) not in passed}
+    remarks += [
+        f"{folder / name} is someone else's, so it was kept and ours was not written" for name in sorted(passed)
+    ]
     _note(folder, earlier | files.keys())
     _remove(folder, earlier - {DOCUMENT})  # first, so that an interruption cannot leave two runs mixed
     _note(folder, files)
-    for name, write in files.items():
-        write(folder / name)
+    for top, inner in groupby(files, _top):
+        tell(top)
+        for name in inner:
+            files[name](folder / name)
     names = dict.fromkeys(re.sub(r"-\d+", "-N", re.sub("/.*", "/", name)) for name in files)
     line = f"wrote {', '.join(names)} in {folder}"
     if len(drawn) < len(entries):
         line += f", for launches N of {', '.join(map(str, drawn))} (at most {len(drawn)} are drawn, failed ones first)"
-    return [line, *remarks, *[f"`npuemu report {shlex.quote(str(folder))}` says where the cycles go"] * bool(drawn)]
+    if drawn and RUN_FILE in files:
+        remarks.append(f"`npuemu report {shlex.quote(str(folder))}` says where the cycles go")
+    return [line, *remarks]
 
 
 def check_new_folder(option: str, folder: Path) -> None:
@@ -133,29 +150,29 @@ def _check_writable(option: str, path: Path, is_folder: bool) -> None:
 
 
 def _check_ours(folder: Path, names: Iterable[str]) -> None:
-    for name in sorted(set(names) - _written(folder)):
-        if os.path.lexists(folder / name):
-            raise _not_ours(folder / name)
+    for name in sorted(set(filter(_NEEDED_NAMES.fullmatch, names)) - _written(folder)):
+        if os.path.lexists(path := folder / name):
+            raise UsageError(f"--out did not write {path}, and will not replace it; move it or choose another")
 
 
-def _not_ours(path: Path) -> UsageError:
-    return UsageError(f"--out did not write {path}, and will not replace it; move it or choose another")
+def _top(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def _is_foreign(folder: Path, name: str) -> bool:
+    """For a name that the manifest does not vouch for: whether something is in its way."""
+    return os.path.lexists(folder / name) or _leads_away(folder, name)
+
+
+def _leads_away(folder: Path, name: str) -> bool:
+    """Whether a link or a file stands where one of a name's folders should be."""
+    return any(os.path.islink(folder / inner) or os.path.isfile(folder / inner) for inner in Path(name).parents[:-1])
 
 
 def _listing(folder: Path) -> list[str]:
     with suppress(OSError):
         return os.listdir(folder)
     return []
-
-
-def _contents(folder: Path) -> Iterator[str]:
-    """The names in a folder, and those at any depth in its vendor folders."""
-    for name in _listing(folder):
-        yield name
-        if _VENDOR_FOLDER.fullmatch(name):
-            if (folder / name).is_symlink() or not (folder / name).is_dir():
-                raise _not_ours(folder / name)
-            yield from (path.relative_to(folder).as_posix() for path in (folder / name).rglob("*"))
 
 
 def _written(folder: Path) -> set[str]:

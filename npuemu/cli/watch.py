@@ -28,6 +28,8 @@ MAX_ROWS = 20
 MAX_FINDINGS = 20
 MAX_DRAWN = 8
 """Launches that keep their traces, for `--out`: the first ones, and failed ones before any other."""
+SLOW_TO_WRITE = 100_000
+"""Instructions in those launches from which each file is named on standard error as it is begun."""
 
 _SEVERITIES = ("error", "warning", "note")
 
@@ -106,7 +108,11 @@ class Watch:
         """Returns lines that say what is in the folder."""
         if self._json:
             save_document(self.entries, self._json)
-        return write_folder(self._out, self.entries, self._kept if draw else {}) if self._out else []
+        if not self._out:
+            return []
+        drawn = self._kept if draw else {}
+        is_slow = sum(len(launch.trace.rows) for launch in drawn.values()) >= SLOW_TO_WRITE
+        return write_folder(self._out, self.entries, drawn, _tell if is_slow else lambda _: None)
 
     def _summarise(self, terminal: Terminal, error: BaseException | None) -> None:
         if not self.entries:
@@ -124,6 +130,10 @@ class Watch:
             print_findings(findings[:MAX_FINDINGS])
             if len(findings) > MAX_FINDINGS:
                 terminal.print(f"and {counted(len(findings) - MAX_FINDINGS, 'more finding')}; --json has them all")
+
+
+def _tell(name: str) -> None:
+    print(f"writing {name}", file=sys.stderr, flush=True)
 
 
 def _print_table(terminal: Terminal, entries: Sequence[dict[str, Any]]) -> None:

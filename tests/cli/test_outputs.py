@@ -33,14 +33,34 @@ def test_a_second_run_leaves_nothing_of_the_first_and_all_that_is_not_its_own(cl
     assert listing() == sorted([*ALWAYS, "notes.txt", "OPPROF_npuemu-2"])
 
 
-@pytest.mark.parametrize(
-    "name", ["trace.json", "run.npuemu", "report.html", "OPPROF_npuemu", "OPPROF_npuemu/simulator/trace.json"]
-)
+@pytest.mark.parametrize("name", ["trace.json", "timeline-2.png", "launches.json"])
 def test_someone_elses_file_of_the_same_name_is_kept(cli, script, name):
-    Path("o", name).parent.mkdir(parents=True)
+    Path("o").mkdir()
     Path("o", name).write_text("mine")
     assert cli("run", script("fill[1](z, 64)"), "--out", "o").is_refusal(name, "will not replace")
     assert (len(listing()), Path("o", name).read_text()) == (1, "mine")
+
+
+@pytest.mark.parametrize("name", ["run.npuemu", "report.html", "OPPROF_npuemu", "OPPROF_npuemu/simulator/trace.json"])
+def test_a_name_that_the_first_release_left_free_is_passed_over(cli, script, name, monkeypatch):
+    monkeypatch.setattr(outputs, "save_timeline", lambda _, path, title: path.touch())
+    Path("o", name).parent.mkdir(parents=True)
+    Path("o", name).write_text("mine")
+    for _ in range(2):
+        status, out, _ = cli("run", script("fill[1](z, 64)"), "--out", "o")
+        assert (status, listing(), Path("o", name).read_text()) == (0, sorted(ALWAYS + views("")), "mine")
+        assert f"o/{name.partition('/')[0]} is someone else's" in out
+        assert ("`npuemu report o`" in out) == (name != "run.npuemu")
+    assert Path("o/OPPROF_npuemu/OpBasicInfo.csv").exists() == ("OPPROF" not in name)
+
+
+def test_nothing_is_written_or_removed_through_a_link(cli, script):
+    assert cli("run", script("fill[1](z, 64)"), "--out", "o").status == 0
+    Path("o/OPPROF_npuemu").rename("kept")
+    Path("o/OPPROF_npuemu").symlink_to("../kept")
+    before = Path("kept/OpBasicInfo.csv").read_text()
+    assert cli("run", script("fill[2](z, 64)"), "--out", "o").status == 0
+    assert Path("kept/OpBasicInfo.csv").read_text() == before
 
 
 def test_so_is_one_that_the_script_writes(cli, script, launches):
@@ -104,6 +124,17 @@ def test_flags_are_tried_for_removal_only_with_out_and_only_in_launches_that_are
     assert saving > 0
     assert later == savings(launches("j.json")[0]) == []
     assert saving in [advice.saving for advice in load_run("o")[0].advice]
+
+
+def test_a_long_run_names_each_file_and_ctrl_c_leaves_whole_ones(cli, script, launches, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(watch, "SLOW_TO_WRITE", 1)
+    monkeypatch.setattr(outputs, "save_timeline", interrupted)
+    status, _, err = cli("run", script("fill[1](z, 64)"), "--out", "o")
+    assert (status, listing(), len(launches("o/launches.json")), len(load_run("o"))) == (130, ALWAYS, 1, 1)
+    assert err.splitlines() == [f"writing {name}" for name in (*ALWAYS, "timeline.png")]
 
 
 def test_launches_too_large_or_kept_as_totals_say_what_they_lack(cli, script, monkeypatch):
