@@ -6,7 +6,7 @@ import numpy as np
 
 
 @asc.jit
-def matmul(a, b, bias, c, workspace, tiling: asc.adv.TCubeTiling):
+def multiply(a, b, bias, c, workspace, tiling: asc.adv.TCubeTiling):
     gm, nd = asc.TPosition.GM, asc.CubeFormat.ND
     pipe = asc.TPipe()
     product = asc.adv.Matmul(
@@ -53,5 +53,5 @@ if tiler.get_tiling(tiling) == -1:
 random = np.random.default_rng(0)
 a, b = random.integers(-4, 5, (m, k)).astype(np.float16), random.integers(-4, 5, (k, n)).astype(np.float16)
 bias, c = random.integers(-4, 5, n).astype(np.float32), np.zeros((m, n), np.float32)
-matmul[(tiling.used_core_num + 1) // 2](a, b, bias, c, np.zeros(16 << 20, np.uint8), tiling)
+multiply[(tiling.used_core_num + 1) // 2](a, b, bias, c, np.zeros(16 << 20, np.uint8), tiling)
 assert np.array_equal(c, a.astype(np.float64) @ b.astype(np.float64) + bias)  # small integers add up exactly

@@ -228,6 +228,10 @@ def current_device() -> Device:
     return _ambient.default
 
 
+def current_overrides() -> Overrides:
+    return _ambient.overrides
+
+
 def set_default_chip(chip: str) -> None:
     _ambient.default = Device(chip)
 
