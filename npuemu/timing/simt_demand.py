@@ -123,7 +123,7 @@ class Demand:
 
     def _digest_work(self) -> None:
         """A warp issues an instruction if any of its threads is active."""
-        phase = self._digested_phases
+        phase, barrier = self._digested_phases, Operation.BARRIER
         totals: dict[tuple[int, int, int], int] = {}
         masks = {}
         for operation, count, mask in self.work:
@@ -132,7 +132,7 @@ class Demand:
                 totals[key] += count
             else:
                 totals[key], masks[key[1]] = count, mask
-            phase += operation is Operation.BARRIER
+            phase += operation is barrier
         self._digested_phases = phase
         lanes = np.zeros((len(masks), self.warps * WARP), bool)
         for row, mask in zip(lanes, masks.values(), strict=True):

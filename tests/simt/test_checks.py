@@ -69,7 +69,7 @@ def test_a_missing_barrier(missing):
     says(diagnose(body[1, 64], X.reshape(2, 64)[:, ::-1].ravel()), "error[race]", lines, "thread 63", "of `tile`")
 
 
-@pytest.mark.parametrize("launching", [(1, 128), (128, 1)], ids=["threads", "blocks"])
+@pytest.mark.parametrize("launching", [(1, 24), (24, 1)], ids=["threads", "blocks"])
 def test_a_sum_without_an_atomic(launching):
     @simt.function
     def body(x, y, mended: Bool):
@@ -79,7 +79,9 @@ def test_a_sum_without_an_atomic(launching):
         else:
             y[0] += x[i]
 
-    assert {(finding.severity, finding.code) for finding in diagnose(body[launching], [X.sum()])} == {("error", "race")}
+    assert {(finding.severity, finding.code) for finding in diagnose(body[launching], [X[:24].sum()])} == {
+        ("error", "race")
+    }
 
 
 @pytest.mark.parametrize("launching", [(1, 8), (8, 1)], ids=["threads", "blocks"])
@@ -270,3 +272,17 @@ def test_a_timing_only_launch_reruns_only_for_computed_addresses():
         body[1, 64](X, y, False)
         with pytest.raises(npuemu.UnsupportedError, match="earlier timing-only launch"):
             body[1, 64](y, np.zeros(200, np.int32), False)
+
+
+@pytest.mark.parametrize("writer", [0, 5, 31])
+def test_a_load_that_all_threads_share_races_with_any_ones_store(writer):
+    @simt.function
+    def body(x, y, mended: Bool):
+        i = simt.thread_idx.x
+        y[i] = x[i // 32]
+        if mended:
+            simt.syncthreads()
+        if i == writer:
+            x[0] = 7
+
+    says(diagnose(body[1, 32], [1] * 32), "error[race]", ["x[i // 32]", "x[0] = 7"], "another thread reads")

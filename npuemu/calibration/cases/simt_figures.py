@@ -9,7 +9,6 @@ START = {
     "simt.fetch_line_cycles": 2.0,
     "simt.spill_cycles": 3.0,
     "simt.l2_latency_ns": 200.0,
-    "simt.ub_instruction_cycles": 2.0,
     "simt.ub_replay_cycles": 1.0,
     "simt.ub_atomic_cycles": 1.0,
     "simt.atomic_ns": 100.0,

@@ -160,6 +160,7 @@ class Call:
         misses = common.fills.misses(in_gm, demand.lines)
         read = sum(span.nbytes for span in work.reads if span.memory.is_global)
         moved = read + sum(span.nbytes for span in work.writes if span.memory.is_global)
+        work.nbytes = moved - read  # its stores to GM, which is how the analysis tells them from its loads
         conflicts = common.costs.conflicts(demand)
         work.detail = moved, misses.share * read, misses.hbm_bytes, 0, 0, demand.lane_operations, conflicts
         return common.costs.of(demand, misses, work.start), 0.0

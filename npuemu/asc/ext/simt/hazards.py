@@ -116,8 +116,8 @@ class Hazards:
         last = table[granules]
         if earlier is not None and (clash := self._clashes(earlier, lanes)) is not None:
             self._judge(touch, values, clash, earlier, is_simultaneous=False)
-        if np.count_nonzero(clash := last != marks):
-            self._judge(touch, values, clash, last, is_simultaneous=True)
+        if last.tobytes() != marks.tobytes():
+            self._judge(touch, values, last != marks, last, is_simultaneous=True)
 
     def _catch_up(self, stamps: _Stamps) -> None:
         for touch, verb in self._deferred.pop(stamps, ()):
@@ -144,10 +144,9 @@ class Hazards:
 
     def _clashes(self, stamps: Array, lanes: Array) -> Array | None:
         """Which stamps another thread has left in this interval, if any has."""
-        is_recent = stamps >= self._interval << _INTERVAL_SHIFT
-        if not np.count_nonzero(is_recent):
+        if stamps.item(stamps.argmax()) < (since := self._interval << _INTERVAL_SHIFT):
             return None
-        clash: Array = is_recent & (stamps & _SEVERAL != lanes)
+        clash: Array = (stamps >= since) & (stamps & _SEVERAL != lanes)
         return clash if np.count_nonzero(clash) else None
 
     def _judge(self, touch: Touch, values: Array | None, clash: Array, stamps: Array, is_simultaneous: bool) -> None:

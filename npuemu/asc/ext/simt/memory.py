@@ -33,19 +33,38 @@ class BlockMemory:
             return dtype.numpy.type(0)
         is_fresh = pointer.is_volatile or not is_cached
         kind = Access.UB_LOAD if not region.memory.is_global else Access.UNCACHED_LOAD if is_fresh else Access.LOAD
-        lanes, elements, inside = self._reach(pointer, index, "reads", kind, is_dependent)
+        place = pointer.place(threads, index)
+        if (element := self._shared_element(pointer, place)) is None:
+            lanes, elements, inside = self._reach(pointer, place, "reads", kind, is_dependent)
+        else:
+            lanes = threads.delegates()
+            elements = np.array([element]).repeat(len(lanes))
+            self._log(pointer, lanes, elements, "reads", kind, is_dependent)
         if self.hazards and len(lanes):
             self.hazards.read(Touch(region, dtype.size, lanes, elements, threads.site()), is_fresh)
         if not self._knowledge.can_read(region):
             return Unknown(dtype.numpy)
         self._knowledge.reading(pointer, lanes, elements)
+        if element is not None:
+            return region.elements(dtype)[element]
         return self._result(region.elements(dtype)[elements], inside)
+
+    def _shared_element(self, pointer: Pointer, place: Value) -> int | None:
+        """The one element at which all active threads are, if there is one and it is in bounds."""
+        if type(place) is np.ndarray:
+            lanes = self._threads.lanes()
+            first = place.item(lanes[0])
+            if first != place.item(lanes[-1]) or not _is_even(self._threads.active(place)):
+                return None
+            place = first
+        region, size = pointer.region, pointer.dtype.size
+        return place if region.low <= place * size <= region.high - size else None
 
     def store(self, pointer: Pointer, index: Value, value: Value, fills_cache: bool = False) -> None:
         threads, region, dtype = self._threads, pointer.region, pointer.dtype
         value = converted(value, dtype.numpy)
         kind = Access.UB_STORE if not region.memory.is_global else Access.FILLING_STORE if fills_cache else Access.STORE
-        lanes, elements, inside = self._reach(pointer, index, "writes", kind, True)
+        lanes, elements, inside = self._reach(pointer, pointer.place(threads, index), "writes", kind, True)
         values = self._operand(value, inside) if self._knowledge.can_write(region, value) else None
         if self.hazards and len(lanes):
             self.hazards.write(Touch(region, dtype.size, lanes, elements, threads.site()), values)
@@ -59,7 +78,7 @@ class BlockMemory:
         operands = [converted(operand, dtype.numpy) for operand in operands]
         in_gm = Access.RETURNING_ATOMIC if is_used else Access.ATOMIC
         kind = in_gm if region.memory.is_global else Access.UB_ATOMIC
-        lanes, elements, inside = self._reach(pointer.flat(), 0, "updates", kind, True)
+        lanes, elements, inside = self._reach(pointer, pointer.offset, "updates", kind, True)
         if self.hazards and len(lanes):
             self.hazards.update(Touch(region, dtype.size, lanes, elements, threads.site()))
         knowledge = self._knowledge
@@ -88,7 +107,7 @@ class BlockMemory:
         return self._threads.spread(values)
 
     def _reach(
-        self, pointer: Pointer, index: Value, verb: Verb, kind: Access, waits: bool
+        self, pointer: Pointer, place: Value, verb: Verb, kind: Access, waits: bool
     ) -> tuple[Array, Array, Array | None]:
         """The threads that reach memory and their elements. If that is not every active thread, also which."""
         threads, region, size = self._threads, pointer.region, pointer.dtype.size
@@ -96,19 +115,23 @@ class BlockMemory:
             raise UsageError("no thread is active")
         if verb != "reads" and not region.memory.writable:
             raise UsageError(f"a thread stores to `{region.name}`, which is a read-only array")
-        lanes, elements, inside = threads.lanes(), threads.active(pointer.place(threads, index)), None
+        lanes, elements, inside = threads.lanes(), threads.active(place), None
         first, end = -(-region.low // size), region.high // size
         unsigned = (elements - first if first else elements).view(np.uint64)
-        if end <= first or int(unsigned[unsigned.argmax()]) >= end - first:
+        if end <= first or unsigned.item(unsigned.argmax()) >= end - first:
             inside = self._overrun(pointer, lanes, elements, verb)
             lanes, elements = lanes[inside], elements[inside]
         if len(lanes):
-            threads.demand.access(kind, lanes, region.memory.address, elements, size, waits)
-            log = self._logs[region, verb, size]
-            log.append(elements)
-            if len(log) >= _LOG_LIMIT:
-                self._condense(region, verb, size)
+            self._log(pointer, lanes, elements, verb, kind, waits)
         return lanes, elements, inside
+
+    def _log(self, pointer: Pointer, lanes: Array, elements: Array, verb: Verb, kind: Access, waits: bool) -> None:
+        region, size = pointer.region, pointer.dtype.size
+        self._threads.demand.access(kind, lanes, region.memory.address, elements, size, waits)
+        log = self._logs[region, verb, size]
+        log.append(elements)
+        if len(log) >= _LOG_LIMIT:
+            self._condense(region, verb, size)
 
     def _condense(self, region: Region, verb: Verb, size: int) -> None:
         elements = np.concatenate(self._logs.pop((region, verb, size)), dtype=np.int64)
@@ -135,3 +158,7 @@ class BlockMemory:
         if not region.memory.is_global and (checker := threads.core.simulation.checker):
             checker.has_left_a_buffer = True
         return inside
+
+
+def _is_even(values: Array) -> bool:
+    return values[1:].tobytes() == values[:-1].tobytes()

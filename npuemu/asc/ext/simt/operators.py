@@ -11,6 +11,8 @@ from npuemu.asc.ext.simt.pointers import Pointer
 from npuemu.asc.ext.simt.threads import Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
+    I32,
+    U32,
     WIDE,
     Type,
     Unknown,
@@ -56,6 +58,8 @@ def _binary(symbol: str, apply: Callable[[Any, Any], Any], result: Type | None =
             if (other is own.type or (other is np.ndarray and b.dtype is own)) and own in slots:
                 threads.slots += slots[own]
                 return apply(a, b)
+        elif type(a) is int and type(b) is int:
+            return apply(a, b)
         a, b, dtype = balanced(a, b)
         if dtype is None:
             if type(a) is Pointer and symbol in "+-":
@@ -99,6 +103,8 @@ def divide(threads: Threads, a: Value, b: Value) -> Value:
 
 def quotient(threads: Threads, a: Value, b: Value) -> Value:
     """`//`, which rounds towards zero."""
+    if type(a) is int and type(b) is int:
+        return _truncated(a, b)
     last = threads.quotient
     if last[0] is a and last[1] is b and last[2] is threads.mask:
         return last[3]
@@ -137,6 +143,9 @@ def _truncated(a: Any, b: Any) -> int:
 
 def _shift(symbol: str, apply: Callable[[Any, Any], Any]) -> Binary:
     def operate(threads: Threads, a: Value, bits: Value) -> Value:
+        if type(a) is np.ndarray and type(bits) is int and 0 <= bits < 32 and a.dtype in (I32, U32):
+            threads.slots += 1
+            return apply(a, converted(bits, a.dtype))
         if not (is_typed(a) or is_typed(bits)):
             return _plain(symbol, apply, a, bits)
         a = typed(a)
@@ -201,10 +210,10 @@ def extreme(name: str, pick: Callable[[Any, Any], Any], of_constants: Callable[[
     """`min` or `max`. Given a NaN, it returns the other operand."""
 
     def operate(threads: Threads, a: Value, b: Value) -> Value:
-        if not (is_number(a) and is_number(b)):
-            raise UsageError(f"`{name}` takes numbers, not {described(a)} and {described(b)}")
         a, b, dtype = balanced(a, b)
         if dtype is None:
+            if not (is_number(a) and is_number(b)):
+                raise UsageError(f"`{name}` takes numbers, not {described(a)} and {described(b)}")
             return of_constants(a, b)
         threads.slots += 1 + (dtype.itemsize == 8)
         return Unknown(dtype) if type(a) is Unknown or type(b) is Unknown else pick(a, b)

@@ -76,7 +76,7 @@ class Pointer:
         if not isinstance(dtype, DataType) or not dtype.size or dtype.name == "float64":
             raise UsageError(f"a thread cannot access elements of {dtype}")
         offset, excess = divmod(self.offset * self.dtype.size, dtype.size)
-        if np.any(excess) or self.region.memory.address % dtype.size:
+        if (excess if type(excess) is int else excess.any()) or self.region.memory.address % dtype.size:
             raise Fault(
                 "misaligned",
                 f"a pointer to {dtype} into `{self.region.name}` is not at a multiple of {dtype.size} bytes",
@@ -95,8 +95,10 @@ class Pointer:
 
 
 def as_offset(index: Value) -> Any:
+    if type(index) is int and -(2**63) <= index < 2**63:
+        return index
     if type(index) is np.ndarray and index.dtype.kind in "iub":
-        return converted(index, I64)
+        return index.astype(I64, copy=False)
     if not is_number(index) or isinstance(index, float) or (is_typed(index) and is_float(index.dtype)):
         raise UsageError(f"an index or an offset is an integer, not {described(index)}")
     return int(converted(known(index), I64))

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from npuemu.asc.ext.simt.pointers import Pointer
-from npuemu.asc.ext.simt.values import is_typed
+from npuemu.asc.ext.simt.values import BOOL, is_typed
 
 _FIXED = 8
 """What a thread needs beside its variables: addresses and intermediate results."""
@@ -18,7 +18,7 @@ def register_limit(file_bytes: float, launch_bound: int) -> int:
 
 
 class Pressure:
-    """One for each function that a launch runs. The arguments of a call are the same for all threads, and are free."""
+    """One for each function that a launch runs. Conditions and the arguments of the call take no register."""
 
     def __init__(self) -> None:
         self.held: dict[object, int] = {}
@@ -32,7 +32,8 @@ class Pressure:
 
     def weigh(self, line: object, *variables: Any) -> None:
         free = {id(value) for value in _values(self.arguments)}
-        sizes = {id(value): -(-value.dtype.itemsize // 4) for value in _values(variables) if id(value) not in free}
+        held = (value for value in _values(variables) if id(value) not in free and value.dtype != BOOL)
+        sizes = {id(value): -(-value.dtype.itemsize // 4) for value in held}
         self.held[line] = self.of_callers + sum(sizes.values())
 
 

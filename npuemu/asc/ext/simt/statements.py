@@ -68,7 +68,7 @@ class Translation:
                 start.append(_let(name, runtime("annotated", load(self._type_of(name)), load(name))))
         body = tree.body
         if self._returns_early:
-            start.append(_let(_FRAME, ast.Call(load(f"{PREFIX}Frame"), [], [])))
+            start.append(_let(_FRAME, runtime("Frame")))
             body = [*body, ast.copy_location(ast.Return(None), body[-1])]
         start += self._block(body, ())
         if self._returns_early:
@@ -208,6 +208,8 @@ class Translation:
     def _branch(self, node: ast.If, waiting: _Waiting) -> list[ast.stmt]:
         after, test, flag = self._live.after[node], self._values.temporary(), self._values.temporary()
         at_else = self._live.before[node.orelse[0]] if node.orelse else after
+        takes_first = ast.IfExp(load(flag), method("fork", load(test)), load(test))
+        takes_second = ast.IfExp(load(flag), method("other"), ast.UnaryOp(ast.Not(), load(test)))
         stale: list[ast.stmt] = []
         for name in sorted((after - at_else) & names(node, ast.Store)):
             awaited = _awaited(name, waiting)
@@ -216,9 +218,9 @@ class Translation:
             _let(test, self._values.visit(node.test)),
             _let(flag, ast.Call(load(f"{PREFIX}is_typed"), [load(test)], [])),
             *self._settle(node, flag),
-            ast.If(method("fork", load(test)), self._block(node.body, (*waiting, (flag, at_else))), stale),
-            ast.If(method("other"), self._block(node.orelse, (*waiting, (flag, after))), []),
-            ast.Expr(method("join")),
+            ast.If(takes_first, self._block(node.body, (*waiting, (flag, at_else))), stale),
+            ast.If(takes_second, self._block(node.orelse, (*waiting, (flag, after))), []),
+            ast.If(load(flag), [ast.Expr(method("join"))], []),
         ]
 
     def _loop(self, node: ast.While | ast.For, waiting: _Waiting) -> list[ast.stmt]:

@@ -13,6 +13,7 @@ from npuemu.asc.ext.simt.values import Value, is_typed, known, truth
 from npuemu.checks.findings import Marks, Severity
 from npuemu.errors import Fault
 from npuemu.isa.memory import Array
+from npuemu.isa.simt import WARP
 from npuemu.timing.simt_demand import Demand, Operation
 from npuemu.trace.source import Site
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 Mask: TypeAlias = Any
 Line: TypeAlias = tuple[str, int]
+_SIMPLE = Operation.SIMPLE
 
 
 class Dim3(NamedTuple):
@@ -80,6 +82,7 @@ class Threads:
         """Whether the address that `ldca` or `ldcg` is about to be given may have been loaded from memory."""
         self._everyone = np.arange(self.count)
         self._lanes: tuple[Mask, Array] = (True, self._everyone)
+        self._delegates: tuple[Mask, Array] = (None, self._everyone)
         self.branches: list[_Branch] = []
         self._steps = 0
         self._sites: dict[Line, int] = {}
@@ -91,7 +94,7 @@ class Threads:
     def at(self, line: Line) -> None:
         """A statement begins."""
         if self.slots:
-            self._work.append((Operation.SIMPLE, self.slots, self.mask))
+            self._work.append((_SIMPLE, self.slots, self.mask))
             self.slots = 0
         self.line = line
         self.is_new = line not in self.pressure.held
@@ -120,6 +123,13 @@ class Threads:
         if self._lanes[0] is not self.mask:
             self._lanes = self.mask, np.flatnonzero(self.mask)
         return self._lanes[1]
+
+    def delegates(self) -> Array:
+        """The first active thread of each warp, and the last of all. They stand for a load that all threads share."""
+        if self._delegates[0] is not self.mask:
+            lanes = self.lanes()
+            self._delegates = self.mask, np.append(lanes[np.diff(lanes // WARP, prepend=-1) > 0], lanes[-1])
+        return self._delegates[1]
 
     def active(self, value: Value) -> Array:
         """The value of each active thread."""

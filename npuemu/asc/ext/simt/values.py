@@ -100,14 +100,21 @@ def converted(value: Value, dtype: Type) -> Value:
         if source is dtype:
             return value
     elif isinstance(value, int):
-        value, source = np.int64(value) if _literal_type(value, I64) is not U64 else np.uint64(value), I64
+        return _whole(value, dtype)
     elif isinstance(value, float):
         value, source = np.float64(value), F64
     else:
         raise UsageError(f"expected a number, not {described(value)}")
     if dtype.kind in "iu" and source.kind not in "iub":
         return rounded(value, dtype, RoundMode.CAST_TRUNC)
+    if type(value) is not np.ndarray and dtype.kind == "i" and source.itemsize < dtype.itemsize:
+        return dtype.type(int(value))  # a scalar's astype is slow
     return value.astype(dtype)
+
+
+@lru_cache(maxsize=4096)
+def _whole(value: int, dtype: Type) -> Value:
+    return (np.uint64 if _literal_type(value, I64) is U64 else np.int64)(value).astype(dtype)
 
 
 def rounded(value: Value, dtype: Type, mode: RoundMode) -> Value:

@@ -1,5 +1,6 @@
 """Values that differ by the path that a thread took: assignments in branches, selections, and local arrays."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -100,7 +101,7 @@ def _untaken(threads: Threads, side: Callable[[], Value]) -> Value:
     depth = len(threads.branches)
     try:
         value = side()
-    except (UsageError, UnsupportedError):
+    except Exception:  # it is guarded for a reason
         del threads.branches[depth:]
         return UNSET
     if type(value) is Unknown:
@@ -113,7 +114,9 @@ def selected(threads: Threads, condition: Value, first: Value, second: Value) ->
     if not is_typed(condition):
         return first if condition else second
     threads.slots += 1
-    return blend(truth(condition), first, second)
+    result = blend(truth(condition), first, second)
+    is_operand = (result is first or result is second) and is_typed(result)
+    return copy.copy(result) if is_operand else result  # a register of its own, as when the condition is unknown
 
 
 def needs(condition: Value, side: bool) -> bool:
@@ -122,6 +125,8 @@ def needs(condition: Value, side: bool) -> bool:
 
 def item(threads: Threads, holder: Any, index: Value, is_dependent: bool) -> Value:
     """`holder[index]`. `is_dependent` says whether the index may have been loaded from memory."""
+    if type(index) is int and type(holder) in (tuple, list):
+        return holder[index]
     if type(holder) is Pointer:
         return threads.memory.load(holder, index, is_dependent)
     if is_typed(holder):
@@ -165,14 +170,16 @@ def _places(threads: Threads, holder: Any, index: Value) -> list[tuple[int, Mask
 class Frame:
     """What the threads that have left a function returned."""
 
-    __slots__ = ("returned", "value")
+    __slots__ = ("_entered", "returned", "value")
 
-    def __init__(self) -> None:
+    def __init__(self, threads: Threads) -> None:
+        self._entered = threads.mask
         self.returned: Mask = False
         self.value: Value = UNSET
 
     def leave(self, threads: Threads, value: Value) -> None:
-        self.value = blend(threads.mask, _copied(value), self.value)
+        is_last = threads.mask is self._entered
+        self.value = blend(threads.mask, value if is_last else _copied(value), self.value)
         self.returned = threads.union(self.returned, threads.mask)
         threads.become(False)
 
