@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from npuemu.checks.codes import CODES
 from npuemu.chips import Chip, load_chip, with_figures
-from npuemu.engine.device import MAX_STEPS, Overrides, _ambient, current_device
+from npuemu.engine.device import MAX_STEPS, Overrides, current_device, current_overrides
 from npuemu.errors import UsageError
 from npuemu.report.wording import counted
 from npuemu.tune import search as searches
@@ -204,7 +204,7 @@ def _conditions(
     chip: str | os.PathLike[str] | Chip | None, l2: Literal["cold", "keep"] | None, allow: Collection[str]
 ) -> Conditions:
     """What the caller names wins; then the options of the command that runs it; then its current device."""
-    device, outer = current_device(), _ambient.overrides
+    device, outer = current_device(), current_overrides()
     forced = outer.chip if chip is None else load_chip(chip)
     overrides = Overrides(
         forced,
