@@ -31,3 +31,20 @@ def test_cycles(npu_baseline, name, tiling):
     arguments, knobs = CASES[name]
     getattr(ops, name).run(*arguments, **(knobs if tiling == "chosen" else {}))
     npu_baseline()
+
+
+NV12 = "aipp_op { aipp_mode: static input_format: YUV420SP_U8 csc_switch: true }"
+CASES_950 = {
+    "aipp": ((zeros(1, 16, 48, 3, dtype=np.uint8), NV12), {"cores": 2, "item_side": 1, "dynamic": True}),
+    "bicubic_aa": ((zeros(1, 1, 8, 10), (2, 5)), {"cores": 2, "threads": 128}),
+    "pad_edge": ((zeros(3, 20, 100), ((0, 0), (2, 2), (3, 3))), {"strategy": "gather", "cores": 2}),
+}
+
+
+@pytest.mark.npuemu(chip="Ascend950", timing_only=True, tolerance=0)
+@pytest.mark.parametrize("tiling", ["default", "chosen"])
+@pytest.mark.parametrize("name", CASES_950)
+def test_cycles_on_the_950(npu_baseline, name, tiling):
+    arguments, knobs = CASES_950[name]
+    getattr(ops, name).run(*arguments, **(knobs if tiling == "chosen" else {}))
+    npu_baseline()
