@@ -9,6 +9,7 @@ from npuemu.asc.arguments import bound, field, overloaded, require_types, same_t
 from npuemu.asc.atomics import issue_copy
 from npuemu.asc.cube_stores import copy_result
 from npuemu.asc.enums import TPosition
+from npuemu.asc.features import require
 from npuemu.asc.loop_mode import ONCE, check_passes, loops_of, refuse_in_loop_mode
 from npuemu.asc.neighbours import in_cube_core
 from npuemu.asc.params import (
@@ -187,7 +188,7 @@ def _load_padded(
     pad: DataCopyPadExtParams | DataCopyPadParams,
     is_compact: bool,
 ) -> None:
-    if not (_copies(program, "data_copy_pad", dst, src, {(GM, UB)}) and _moves_bytes(p, dst)):
+    if not (_copies(program, "data_copy_pad", dst, src, {(GM, UB)}) and _moves_bytes(program, p, dst)):
         return
     dtype = dst.dtype
     left = field(pad.left_padding, f"`left_padding` in {dtype} elements", BLOCK // dtype.size) * dtype.size
@@ -223,7 +224,7 @@ def _store_padded(
 ) -> None:
     if bound(src, "data_copy_pad", "src").memory.is_global:
         raise UsageError("`data_copy_pad` from GM also takes `pad_params`, such as DataCopyPadExtParams(dtype)")
-    if _copies(program, "data_copy_pad", dst, src, {(UB, GM)}) and _moves_bytes(p, dst):
+    if _copies(program, "data_copy_pad", dst, src, {(UB, GM)}) and _moves_bytes(program, p, dst):
         length, gap = p.block_len, field(p.src_stride, "`src_stride` in UB", 2**32 - 1)
         source = ((p.block_count, length if is_compact else round_up(length, BLOCK) + gap * BLOCK),)
         _move(program, "data_copy_pad", dst, src, length, ((p.block_count, length + p.dst_stride),), source)
@@ -260,7 +261,9 @@ def _pad_to_l1(
     raise UnsupportedError(f"npuemu does not emulate `data_copy_pad` with Nd2NzParams: {UB_TO_L1}")
 
 
-def _moves_bytes(params: DataCopyExtParams | DataCopyParams, tensor: Tensor) -> bool:
+def _moves_bytes(program: Program, params: DataCopyExtParams | DataCopyParams, tensor: Tensor) -> bool:
+    if (params.src_stride | params.dst_stride) >> 32:
+        require(program, "signed_gaps", "negative or 40-bit gaps in a copy")
     if params.block_len % tensor.dtype.size:
         raise Fault(
             "misaligned",

@@ -136,7 +136,7 @@ def _multiply(
         if work.mode not in chip.cube_k_per_cycle:
             raise UnsupportedError(f"{chip.name} has no `mmad` of {work.mode}; cast the operands to a wider type")
         if in_nz:
-            check_left(program, work)
+            check_left(program, work, fm)
         _issue(program, work, p.unit_flag)
 
 

@@ -20,7 +20,7 @@ from npuemu.asc.params import LoadData2DParams, LoadData2dTransposeParams
 from npuemu.asc.paths import runs_here
 from npuemu.asc.program import Program, running
 from npuemu.asc.tensors import BaseTensor, LocalTensor
-from npuemu.asc.window_loads import check_run, load_window
+from npuemu.asc.window_loads import check_run, check_squares, load_window
 from npuemu.errors import Fault, UnsupportedError
 from npuemu.isa.cube import SparseLoad
 from npuemu.isa.dtypes import int4, int8, uint8
@@ -94,8 +94,8 @@ def load_data_with_transpose(
         require(
             program, "l0a_transpose", f"`{call}` into L0A", "use load_data with LoadData2DParamsV2 and if_transpose"
         )
-    if src.dtype.size == 4 and "load_window" in program.chip.features:  # its squares are of four fractals there
-        raise UnsupportedError(f"npuemu does not emulate `{call}` of 32 bits on the Ascend 950; use LoadData2DParamsV2")
+    if "load_window" in program.chip.features:
+        check_squares(program, src, p)
     if src.dtype.size == 8 or (src.dtype is int4 and dst.memory.space is Space.L0A):
         raise Fault(
             "dtype",

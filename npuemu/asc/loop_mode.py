@@ -66,6 +66,13 @@ def set_loop_mode_para(params: LoopModeParams, type: DataCopyMVType) -> None:
         name = f"`loop{loop}_{side}_stride`"
         if count > 1 and field(stride, f"{name}, which is in UB,", 2**21 - 1) % BLOCK:
             raise Fault("misaligned", f"{name} is {stride} bytes in UB", "round it up to a multiple of 32")
+    for loop, from_, to in zip((2, 1), source, target, strict=True):
+        if from_ == to == (0, 0) and (p.loop1_size or p.loop2_size):  # with a stride, it may be an empty tail
+            program.warn(
+                "no-effect",
+                f"`loop{loop}_size` is left at 0, so the copies in this loop mode move nothing",
+                "give a loop that you do not use a size of 1",
+            )
     program.registers.loops[pipe] = Loops(source, target, p.loop1_size * p.loop2_size, program.site())
     if not (watch := program.state(_Watch)).is_on:
         watch.is_on = True

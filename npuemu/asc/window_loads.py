@@ -4,17 +4,25 @@ from dataclasses import dataclass
 
 from npuemu.asc.arguments import field, same_type
 from npuemu.asc.load_params import LoadData2DParamsV2
-from npuemu.asc.params import LoadData2DParams
+from npuemu.asc.params import LoadData2DParams, LoadData2dTransposeParams
 from npuemu.asc.paths import runs_here
 from npuemu.asc.program import Program
 from npuemu.errors import Fault, UnsupportedError
 from npuemu.isa.cube import Mmad
-from npuemu.isa.hardware import FRACTAL, Space
+from npuemu.isa.hardware import BLOCK, FRACTAL, Space
 from npuemu.isa.memory import Tensor
 from npuemu.isa.span import Span
 from npuemu.isa.transfer import Transfer, TurnedWindow
 
 _FROM_L1 = {(Space.L1, Space.L0A), (Space.L1, Space.L0B)}
+_INSTEAD = {
+    Space.L0A: "load the whole m x k operand, which stays in Nz, by LoadData2DParamsV2(m_step=m // 16, "
+    "k_step=k // {c0}, src_stride=m // 16, dst_stride=m // 16)",
+    Space.L0B: "load a whole k x n operand by LoadData2DParamsV2(m_step=k // 16, k_step=n // {c0}, "
+    "src_stride=k // 16, dst_stride=n // 16, if_transpose=True), or an n x k one as into L0A",
+    Space.L1: "use LoadData2DParamsV2, whose m_start_position is the first fractal",
+}
+"""For a matrix that lies in Nz, with `c0` elements in a fractal's row."""
 
 
 @dataclass
@@ -60,9 +68,22 @@ def check_run(program: Program, dst: Tensor, src: Tensor, p: LoadData2DParams) -
     if is_shifted or p.addr_mode or (src.memory.is_global and p.src_stride != 1):
         raise UnsupportedError(
             f"on {program.chip.name}, this LoadData2DParams does not pick the fractals that it picks on Atlas A2; "
-            "use LoadData2DParamsV2, and lay L0A out as Nz"
+            + _instead(dst)
         )
     note_left(program, dst, True)
+
+
+def check_squares(program: Program, src: Tensor, p: LoadData2dTransposeParams) -> None:
+    """There a square of 32 bits has four fractals, and the vendor's library steps upwards whatever `addr_mode` is."""
+    if src.dtype.size == 4 or (p.addr_mode and p.repeat_times > 1):
+        form = "of 32 bits" if src.dtype.size == 4 else "with `addr_mode`"
+        raise UnsupportedError(
+            f"npuemu does not emulate `load_data_with_transpose` {form} on {program.chip.name}; use LoadData2DParamsV2"
+        )
+
+
+def _instead(dst: Tensor) -> str:
+    return _INSTEAD[dst.memory.space].format(c0=8 * BLOCK // dst.dtype.bitwidth)
 
 
 def note_left(program: Program, dst: Tensor, by_runs: bool) -> None:
@@ -70,10 +91,10 @@ def note_left(program: Program, dst: Tensor, by_runs: bool) -> None:
         program.state(_Left).is_filled_by_runs = by_runs
 
 
-def check_left(program: Program, mmad: Mmad) -> None:
+def check_left(program: Program, mmad: Mmad, left: Tensor) -> None:
     """Zz and Nz are the same only for one row or one column of fractals. Else a kernel for Atlas A2 would go wrong."""
     if min(mmad.m1, mmad.k1) > 1 and program.state(_Left).is_filled_by_runs:
         raise UnsupportedError(
             f"`mmad` reads L0A as Nz on {program.chip.name}, not as Zz, and L0A was filled by LoadData2DParams "
-            "as on Atlas A2; fill it by LoadData2DParamsV2, which keeps the Nz of L1"
+            f"as on Atlas A2; {_instead(left)}"
         )

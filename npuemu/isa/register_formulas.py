@@ -164,11 +164,11 @@ def reduce(kind: str, groups: Array, active: Array, dtype: DataType) -> tuple[Ar
         return sums, np.zeros(len(groups), int)
     low, high = (-np.inf, np.inf) if dtype.is_float() else (dtype.low, dtype.high)
     groups = np.where(active, groups, np.array(low if kind == "max" else high, groups.dtype))
-    first = groups.argmax(1) if kind == "max" else groups.argmin(1)
     best = groups
     while best.shape[1] > 1:
         best = LANEWISE[kind].compute(best[:, 0::2], best[:, 1::2])
-    return best[:, 0], first
+    holds = (groups == best) & (np.signbit(groups) == np.signbit(best)) | (groups != groups)  # a NaN wins
+    return best[:, 0], holds.argmax(1)
 
 
 @lru_cache(maxsize=256)

@@ -85,7 +85,7 @@ def run(
                 "lower `cap`, `ub_factor` or `buffers`"
             )
         y, bits = np.zeros(shape, array.dtype), f"i{array.itemsize}"
-        _launch(plan, array.view(bits), y.view(bits))
+        _launch(plan, np.require(array.view(bits), requirements="A"), y.view(bits))
     return y
 
 

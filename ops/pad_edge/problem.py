@@ -9,7 +9,7 @@ import numpy as np
 
 import npuemu
 
-from ..arguments import Array, input_array
+from ..arguments import Array, input_array, switch
 
 MAX_RANK = 8
 ELEMENT_BYTES = (1, 2, 4, 8)
@@ -30,7 +30,7 @@ class Axis(NamedTuple):
 
 
 def checked_axes(shape: Any, pads: Any, paddings_contiguous: bool = True) -> list[Axis]:
-    sizes = _integers("shape", shape)
+    sizes, paddings_contiguous = _integers("shape", shape), switch("paddings_contiguous", paddings_contiguous)
     if len(sizes) > MAX_RANK:
         raise npuemu.UsageError(f"the input has {len(sizes)} axes, and can have at most {MAX_RANK}")
     if min(sizes, default=0) < 0:

@@ -15,6 +15,7 @@ from npuemu.asc import ext
 IN, OUT = ext.DataCopyMVType.OUT_TO_UB, ext.DataCopyMVType.UB_TO_OUT
 U8 = asc.uint8
 NO_PADDING = asc.DataCopyPadExtParams(U8)
+ONE_BURST_TWICE = ext.DataCopyExtParams(2, 8, -8)
 sizes = st.tuples(st.integers(0, 3), st.integers(1, 3))
 
 
@@ -85,6 +86,19 @@ def test_overlapping_passes_and_a_mode_left_on_are_reported():
 
 
 @pytest.mark.parametrize(
+    ("loops", "wanted"),
+    [((2, 0, 64, 64), ["no-effect"]), ((0, 2, 0, 0, 64, 64), ["no-effect"]), ((0, 1, 64, 64), []), ((), [])],
+)
+def test_a_loop_that_is_left_at_its_defaults_is_reported(loops, wanted):
+    def body(at):
+        ext.set_loop_mode_para(ext.LoopModeParams(*loops), IN)
+        asc.data_copy(at("UB"), at("GM"), 64)
+        ext.reset_loop_mode_para(IN)
+
+    assert codes(vector_bench().check(body)) == wanted
+
+
+@pytest.mark.parametrize(
     ("body", "code"),
     [
         (lambda at: ext.set_loop_mode_para(ext.LoopModeParams(2, 1, 32, 40), IN), "misaligned"),
@@ -120,7 +134,8 @@ def test_nd_dma_strides_and_pads_each_dimension(dtype, axes, nearest):
     "body",
     [
         lambda at: ext.set_loop_mode_para(ext.LoopModeParams(), IN),
-        lambda at: ext.DataCopyExtParams(2, 8, -8),
+        lambda at: asc.data_copy_pad(at("UB"), at("GM"), ONE_BURST_TWICE, NO_PADDING),
+        lambda at: asc.data_copy_pad(at("GM"), at("UB"), ext.DataCopyExtParams(1, 8, 0, 1 << 32)),
         lambda at: ext.data_copy_pad(at("GM"), at("UB"), asc.DataCopyExtParams(1, 8), mode=ext.PaddingMode.Compact),
         lambda at: ext.nd_dma_copy(at("UB"), at("GM"), ext.NdDmaParams([1], [1], [8])),
         lambda at: ext.mutex_lock(asc.PipeID.PIPE_V, 0),

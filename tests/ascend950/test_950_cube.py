@@ -1,5 +1,7 @@
 """The Ascend 950's loads and L0A, its paths between cube and vector cores, and what it lacks."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,6 +17,7 @@ from npuemu.calibration.cases.plans import in_gm
 
 F16, F32, P, E, PIPE = asc.float16, asc.float32, asc.TPosition, asc.HardEvent, asc.PipeID
 M, N, K = 32, 64, 48
+SQUARES_DOWNWARDS = asc.LoadData2dTransposeParams(start_index=1, repeat_times=2, src_stride=1, addr_mode=1)
 
 
 def cube_bench():
@@ -155,6 +158,7 @@ def int_product(call, dtype):
         (int_product(asc.mmad_with_sparse, asc.int8), "no `mmad_with_sparse`"),
         (lambda at: asc.init_const_value(at("L0B"), asc.InitConstValueParams(1, 1)), "into L0B; fill L1"),
         (lambda at: asc.load_data_with_transpose(at("L0A"), at("L1"), asc.LoadData2dTransposeParams()), "into L0A"),
+        (lambda at: asc.load_data_with_transpose(at("L0B"), at("L1"), SQUARES_DOWNWARDS), "with `addr_mode`"),
         (lambda at: asc.set_load_data_boundary(1024), "no boundary"),
         (lambda at: asc.set_aipp_functions(), "no AIPP instructions"),
     ],
@@ -162,3 +166,29 @@ def int_product(call, dtype):
 def test_the_950_refuses_what_only_atlas_a2_has(body, cause):
     with pytest.raises(npuemu.UnsupportedError, match=cause):
         cube_bench().run(body)
+
+
+@pytest.mark.parametrize(("dtype", "total"), [(F16, F32), (asc.int8, asc.int32), (F32, F32)])
+def test_the_loads_that_a_refusal_offers_give_the_product(dtype, total):
+    m, n, k = 32, 64, 96
+    bench, rng, c0 = Bench(True, dtype, "Ascend950"), np.random.default_rng(0), 32 // dtype.size
+    a, b = rng.integers(-4, 5, (m, k)), rng.integers(-4, 5, (k, n))
+    for matrix, address in ((a, 0), (b, 16384)):
+        bench.before("L1", dtype, address)[: matrix.size] = matrix.reshape(len(matrix), -1, c0).swapaxes(0, 1).ravel()
+
+    def offered(into):
+        with pytest.raises(npuemu.UnsupportedError) as refusal:
+            bench.run(lambda at: asc.load_data(at(into), at("L1"), asc.LoadData2DParams(1, 2, 2)))
+        return eval(re.search(r"LoadData2DParamsV2\(.*\)", str(refusal.value))[0], vars(asc) | {"m": m, "n": n, "k": k})
+
+    left, right = offered("L0A"), offered("L0B")
+
+    def body(at):
+        asc.load_data(at("L0A"), at("L1"), left)
+        asc.load_data(at("L0B"), at("L1", dtype, 16384), right)
+        asc.pipe_barrier(PIPE.PIPE_ALL)
+        asc.mmad(at("L0C", total), at("L0A"), at("L0B"), asc.MmadParams(m, n, k, cmatrix_init_val=True))
+
+    bench.run(body)
+    in_nz = bench.result["L0C"].view(total.numpy)[: m * n].reshape(-1, m, 16)
+    np.testing.assert_array_equal(in_nz.swapaxes(0, 1).reshape(m, n), a @ b)

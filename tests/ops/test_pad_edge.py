@@ -140,3 +140,13 @@ def test_it_runs_on_a_950_unless_a_device_is_chosen():
 def test_rejections_name_their_cause(x, pads, knobs, words):
     with pytest.raises(npuemu.UsageError, match=words):
         pad_edge.run(x, pads, **knobs)
+
+
+def test_an_array_at_an_odd_address_is_padded():
+    x = np.arange(97, dtype=np.uint8)[1:].view(np.float32).reshape(4, 6)
+    launch_of(x, [[1, 2], [3, 0]])
+
+
+def test_paddings_contiguous_must_be_a_switch():
+    with pytest.raises(npuemu.UsageError, match="`paddings_contiguous` must be True or False"):
+        pad_edge.run(noise((2, 3), 2), [1, 2, 3, 4], paddings_contiguous="no")

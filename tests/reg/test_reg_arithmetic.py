@@ -218,6 +218,19 @@ def test_reductions(dtype, total):
         assert blocks[:8].tolist() == [best(lanes[i * in_block :][:in_block], default=idle) for i in range(8)]
 
 
+@pytest.mark.parametrize(("kind", "zero"), [(reg.ReduceType.MAX, 0.0), (reg.ReduceType.MIN, -0.0)])
+def test_a_reduction_points_to_the_zero_that_wins(kind, zero):
+    x = np.full(64, -zero, np.float32)
+    x[5] = zero
+
+    def body(y, x):
+        out = reg.RegTensor(F32)
+        reg.reduce(out, loaded(x), reg.create_mask(F32), kind)
+        stored(y, out)
+
+    assert result_of(body, x).view(np.uint32)[:2].tolist() == [x.view(np.uint32)[5], 5]
+
+
 def test_a_nan_wins_a_reduction_and_pairs_add_up():
     x = np.arange(64, dtype=np.float32)
     x[9] = np.nan

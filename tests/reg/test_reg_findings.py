@@ -56,6 +56,12 @@ def test_stores_that_overlap_and_a_store_over_an_unrelated_load():
     says(report(over_a_load), "error[race]", ["(old, y)", "(y, new", "vf_call"], "write after read")
 
 
+@pytest.mark.parametrize(("count", "codes"), [(8, []), (9, ["overlap"])])
+def test_blocks_stored_to_one_place_overlap(count, codes):
+    findings = report(lambda y, x: reg.store_align(y, loaded(x), first(F32, count), block_stride=0))
+    assert [finding.code for finding in findings] == codes
+
+
 def test_registers_order_the_accesses_that_they_link():
     def body(y, x):
         a, b, every = loaded(x), reg.RegTensor(F32), reg.create_mask(F32)

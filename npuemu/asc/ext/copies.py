@@ -39,8 +39,6 @@ class DataCopyExtParams(params.DataCopyExtParams, frozen=True):
             )
         field(max(gap, 0), "DataCopyExtParams.src_stride", 2**40 - 1)
         force_setattr(self, "src_stride", gap)
-        if gap < 0 or max(gap, self.dst_stride) >> 32:
-            require(running.get(), "signed_gaps", "negative or 40-bit gaps in a copy")
 
 
 def data_copy_pad(

@@ -1,7 +1,7 @@
 """`@simd_vf`: from a call of a function to one instruction on the V pipe.
 
-The body runs once in a launch for each set of arguments, on whichever core comes first. What it records is replayed
-on each core's own UB when that core's instruction completes.
+The body runs once in a launch for each set of arguments, on whichever core comes first, and again if a variable that
+it can read has changed. What it records is replayed on each core's own UB when that core's instruction completes.
 """
 
 import functools
@@ -20,6 +20,7 @@ from npuemu.asc.ext.reg.enums import CastTrait
 from npuemu.asc.ext.reg.operands import Pointer, lane_type
 from npuemu.asc.ext.reg.recording import Recording, Remark
 from npuemu.asc.ext.reg.reports import leaves_ub, report, report_hazards, unset_registers
+from npuemu.asc.ext.reg.surroundings import Surroundings
 from npuemu.asc.program import HOST, Program, running
 from npuemu.asc.scalars import PlainValue
 from npuemu.engine.simulation import Simulation
@@ -34,7 +35,7 @@ from npuemu.timing.registers import function_cycles
 
 _KEPT_VALUES = 200_000
 """A launch forgets its recordings once they hold this many values."""
-_PLAIN = (int, float, str, type(None), Enum, DataType, CastTrait, FunctionType, ModuleType)
+_PLAIN = (int, float, str, type(None), Enum, DataType, CastTrait)
 
 
 class _Recorded(NamedTuple):
@@ -48,7 +49,16 @@ class _Recorded(NamedTuple):
 
 
 class _Kept(dict[Hashable, _Recorded]):
-    size = 0
+    def __init__(self) -> None:
+        self.size = 0
+        self._surroundings: dict[tuple[object, ...], Surroundings] = {}
+
+    def surroundings(self, *functions: object) -> Surroundings:
+        """The same object for as long as nothing that the functions can read has changed."""
+        found = self._surroundings.get(functions)
+        if found is None or not found.are_unchanged():
+            found = self._surroundings[functions] = Surroundings(functions)
+        return found
 
 
 _kept: WeakKeyDictionary[Simulation, _Kept] = WeakKeyDictionary()
@@ -85,10 +95,10 @@ class VectorFunction:
     def _start(self, program: Program, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         arguments = _Arguments(self.fn.__name__)
         given = arguments.passed((args, tuple(kwargs.values())))
-        key = (self, *kwargs, *arguments.key, *map(_captured, self.fn.__closure__ or ()))
         kept = _kept.get(program.core.simulation)
         if kept is None or kept.size > _KEPT_VALUES:
             kept = _kept[program.core.simulation] = _Kept()
+        key = (kept.surroundings(self, *arguments.code), *kwargs, *arguments.key)
         if (recorded := kept.get(key)) is None:
             recorded = kept[key] = self._record(program, given[0], dict(zip(kwargs, given[1], strict=True)), arguments)
             kept.size += len(recorded.tape) + 100
@@ -146,6 +156,8 @@ class _Arguments:
         self._name = name
         self.tensors: list[Tensor] = []
         self.key: list[Hashable] = []
+        self.code: list[object] = []
+        """The functions and modules among them."""
 
     def passed(self, value: Any) -> Any:
         kind = type(value)
@@ -167,29 +179,16 @@ class _Arguments:
             return value._make(items) if hasattr(value, "_make") else tuple(items)
         elif isinstance(value, Constant | np.generic):
             return self.passed(value.value if isinstance(value, Constant) else value.item())
-        elif isinstance(value, (*_PLAIN, VectorFunction)):
-            self.key.append(_identity(value))
+        elif isinstance(value, _PLAIN):
+            self.key.append((kind, value.hex() if isinstance(value, float) else value))  # -0.0 equals 0.0
+        elif isinstance(value, FunctionType | ModuleType | VectorFunction):
+            self.key.append(value)
+            self.code.append(value)
         else:
             raise UsageError(
                 f"`{self._name}` takes numbers, types, tensors in UB and tuples of them, not a {kind.__name__}"
             )
         return value
-
-
-def _identity(value: Any) -> Hashable:
-    """Equal only for values that no body can tell apart: not for 0.0 and -0.0, nor for what may have changed."""
-    if isinstance(value, float):
-        return value.hex()
-    function = value.fn if type(value) is VectorFunction else value
-    is_fixed = isinstance(function, _PLAIN) and not getattr(function, "__closure__", None)
-    return (type(value), value) if is_fixed else object()
-
-
-def _captured(cell: Any) -> Hashable:
-    try:
-        return _identity(cell.cell_contents)
-    except ValueError:  # not bound yet
-        return None
 
 
 def _resolve(program: Program, work: RegisterFunction, recorded: _Recorded) -> tuple[float, float]:

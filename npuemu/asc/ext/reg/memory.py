@@ -157,6 +157,12 @@ def _by_blocks(tape: Recording, call: str, register: Any, place: Any, dist: obje
     same_elements(call, at, dtype)
     stride = field(stride, "`block_stride`", 2**16 - 1)
     access = _under_mask(tape, call, blocks(dtype.size, stride, is_store), at, register, tape.mask(mask, call))
+    if is_store and not stride and len(set(access.route.offsets)) < len(access.route.offsets):
+        tape.warn(
+            "overlap",
+            "`store_align` with a `block_stride` of 0 writes its blocks to one place, and a chip may keep any of them",
+            "a `block_stride` of 1 stores them side by side",
+        )
     access.turns = bank_turns(tape.target, at.address, stride, is_store)
     tape.conflict += access.turns - 1
 
