@@ -61,6 +61,10 @@ class Rehearsal:
                 simulation.run()
         except ValueNeeded:
             return None
+        except KeyboardInterrupt as interrupt:  # its note would say that the launch itself was unfinished
+            name = self._kernel.name
+            interrupt.__notes__ = [f"interrupted `{name}` in trial {self._trials} for advice, after it ran"]
+            raise
         return Outcome(simulation.recorder.trace(), simulation.findings.collected(), simulation.findings.stopped)
 
 

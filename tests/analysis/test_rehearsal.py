@@ -104,6 +104,20 @@ def test_trials_show_their_progress_under_a_name_of_their_own():
     assert list(dict.fromkeys(names)) == ["doubles_in_place", *trials]
 
 
+def test_ctrl_c_in_a_trial_keeps_the_launch():
+    def on_progress(measure):
+        if "trial 2" in measure().kernel:
+            raise KeyboardInterrupt
+
+    x, count = arrays()
+    overrides = Overrides(advise=True, on_progress=on_progress)
+    with overriding(overrides), npuemu.Device() as device, pytest.raises(KeyboardInterrupt) as raised:
+        doubles_in_place[1](x, count, False, True)
+    assert raised.value.__notes__ == ["interrupted `doubles_in_place` in trial 2 for advice, after it ran"]
+    assert [launch.stopped for launch in device.launches] == [False]
+    assert (x == 2).all()
+
+
 def test_a_launch_keeps_no_array_alive():
     x, count = arrays()
     with npuemu.Device(advise=True):
