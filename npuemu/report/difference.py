@@ -12,14 +12,11 @@ from npuemu.engine.launch import Launch
 from npuemu.report.summary import buffer_names
 from npuemu.report.terminal import Terminal
 from npuemu.report.text_timeline import print_text_timeline
+from npuemu.report.ties import percent, tie_margin
 from npuemu.report.totals import LineCost, core_counts, line_costs, path_cycles, pipe_name, telling_waits
 from npuemu.report.wording import PREDICTED, bound, caveats, figures, heading, pipe_label, place, shortened, size
 from npuemu.trace.usage import PROFILER_NAMES, memory_use
 
-RANKED_ABOVE = 0.10
-"""`npuemu validate` checks the order of two kernels only if their times are further apart than this."""
-
-_VALIDATED = "Ascend910B"
 _MAX_SOURCE_LINES = 20
 
 
@@ -44,8 +41,6 @@ def print_difference(a: Launch, b: Launch, names: Sequence[str], file: IO[str] |
     terminal.section(verdict(a, b))
     if not (a.stopped or b.stopped) and a.duration_us != b.duration_us:
         terminal.print(f"  {_confidence(a, b)}")
-        if not all(launch.chip.name.startswith(_VALIDATED) for launch in (a, b)):
-            terminal.print(f"  That margin is from the {_VALIDATED}; other chips may need a wider one.")
     terminal.print(Text(f"  {PREDICTED}", "dim"))
 
     _print_chips(terminal, a, b, rows)
@@ -67,9 +62,10 @@ def print_difference(a: Launch, b: Launch, names: Sequence[str], file: IO[str] |
 
 def _confidence(a: Launch, b: Launch) -> str:
     shorter, longer = sorted((a.duration_us, b.duration_us))
-    if longer <= shorter * (1 + RANKED_ABOVE):
-        return f"That is within the model's error, so call it a tie: the times are under {RANKED_ABOVE:.0%} apart."
-    return f"That is beyond the model's usual error: the times are over {RANKED_ABOVE:.0%} apart."
+    margin = tie_margin((a.chip, b.chip))
+    if longer <= shorter * (1 + margin):
+        return f"That is within the model's error, so call it a tie: the times are under {percent(margin)} apart."
+    return f"That is beyond the model's usual error: the times are over {percent(margin)} apart."
 
 
 def _print_changes(

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 
+from npuemu.advice.evidence import size as size  # one spelling of sizes, in advice and in every view
 from npuemu.engine.launch import Launch
 from npuemu.isa.hardware import CoreKind, Pipe
 
@@ -46,13 +47,6 @@ def figures(launch: Launch) -> str:
 def bound(launch: Launch) -> str:
     """What limits the launch, in one sentence; empty if that was not looked at."""
     return next((advice.message.partition("\n")[0] for advice in launch.advice if advice.kind == "bound"), "")
-
-
-def size(nbytes: float) -> str:
-    for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if nbytes >= scale:
-            return f"{round(nbytes / scale, 1):g} {unit}"
-    return f"{nbytes:.0f} B"
 
 
 def place(file: str, line: int) -> str:
