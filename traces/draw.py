@@ -124,7 +124,7 @@ def operator(name: str) -> str:
     busy = {pipe: use.ratio for pipe, use in launch.pipes.items()}
     if not entry.holds(busy):
         sys.exit(f"the reading of {name} is no longer true, so reword it: {entry.reading.format(**busy)}")
-    shrink(pictures.timeline(launch, None, brief=True), name)
+    shrink(pictures.timeline(launch, None, brief=True), HERE / f"{name}.png")
     first = f"{launch.duration_us:,.1f} µs on {launch.chip.name}, {bound(launch)}."
     return section(name, name, f"`npuemu op {command}`", first, entry.reading.format(**busy))
 
@@ -134,9 +134,8 @@ def buffering() -> str:
     before, after = (launch.pipes["aiv_vec"] for launch in (single, double))
     if not (double.cycles < single.cycles and after.ratio > before.ratio):
         sys.exit("a second buffer no longer helps this kernel; choose another")
-    shrink(
-        pictures.comparison({"A, one buffer": single, "B, two buffers": double}, verdict(single, double)), "buffering"
-    )
+    sheet = pictures.comparison({"A, one buffer": single, "B, two buffers": double}, verdict(single, double))
+    shrink(sheet, HERE / "buffering.png")
     return section(
         "Single against double buffering",
         "buffering",
@@ -149,15 +148,21 @@ def buffering() -> str:
     )
 
 
+def front_page() -> None:
+    """The README's picture, which is the demo's uneven tiling."""
+    launch = launched("resize_bilinear --shape 600x512x3 --size 720x614 --tile-h 14")
+    shrink(pictures.timeline(launch, None, brief=True), HERE.parent / "docs" / "timeline.png")
+
+
 def section(title: str, name: str, command: str, first: str, second: str) -> str:
     return f"## {title}\n\n{command}\n\n![The timeline of {name}]({name}.png)\n\n- {first}\n- {second}\n"
 
 
-def shrink(sheet: Sheet, name: str) -> None:
+def shrink(sheet: Sheet, path: Path) -> None:
     """Save a picture with a palette, which takes a third of the bytes."""
     full = io.BytesIO()
     sheet.save(full, "png")
-    with Image.open(full) as image, atomic_write(HERE / f"{name}.png") as stream:
+    with Image.open(full) as image, atomic_write(path) as stream:
         image.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(stream, "png", optimize=True)
 
 
@@ -174,6 +179,8 @@ def redraw(wanted: list[str]) -> None:
         sections.append(kept or (buffering() if name == "buffering" else operator(name)))
     with atomic_write(page) as stream:
         stream.write("\n".join(sections).encode())
+    if not wanted or "resize_bilinear" in wanted:
+        front_page()
 
 
 if __name__ == "__main__":
