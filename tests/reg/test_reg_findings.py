@@ -82,6 +82,20 @@ def test_bytes_left_in_an_unaligned_register_are_reported_and_never_written():
     assert y[1:8].tolist() == X[:7].tolist() and y[8:].tobytes() == untouched(np.float32)[8:].tobytes()
 
 
+@pytest.mark.parametrize(("place", "codes"), [(0, ["unaligned-stream"]), (1, ["unaligned-stream"]), (2, [])])
+def test_a_stream_must_read_its_first_block_after_the_barrier(place, codes):
+    def body(y, x):
+        stream, register = reg.UnalignRegForLoad(), reg.RegTensor(F32)
+        steps = [lambda: stored(x, loaded(y)), lambda: reg.local_mem_bar(MEM.VEC_STORE, MEM.VEC_LOAD)]
+        steps.insert(place, lambda: reg.load_unalign_pre(stream, x + 1))
+        for step in steps:
+            step()
+        reg.load_unalign(register, stream, x + 1)
+        stored(y, register, 1)
+
+    assert [finding.code for finding in report(body)] == codes
+
+
 def test_unaligned_runs_must_go_on_where_they_stopped():
     def forgets_the_pointer(y, x):
         stream = reg.UnalignRegForStore()

@@ -180,7 +180,7 @@ class _Arguments:
         elif isinstance(value, Constant | np.generic):
             return self.passed(value.value if isinstance(value, Constant) else value.item())
         elif isinstance(value, _PLAIN):
-            self.key.append((kind, value.hex() if isinstance(value, float) else value))  # -0.0 equals 0.0
+            self.key.append((kind.__name__, value.hex() if isinstance(value, float) else value))  # -0.0 equals 0.0
         elif isinstance(value, FunctionType | ModuleType | VectorFunction):
             self.key.append(value)
             self.code.append(value)

@@ -5,10 +5,10 @@ from functools import partial
 from npuemu.asc.arguments import field, typed
 from npuemu.asc.ext.reg.operands import Pointer, RegTensor
 from npuemu.asc.ext.reg.recording import Recording, Remark, lanes, line, pointer, recording, same_elements
-from npuemu.isa.hardware import BLOCK, REPEAT
+from npuemu.isa.hardware import BLOCK, REPEAT, round_up
 from npuemu.isa.register_accesses import Access, piece
 from npuemu.isa.register_formulas import NUMBERS
-from npuemu.isa.register_tape import Line, Value, constant, to_flags
+from npuemu.isa.register_tape import EVERY, Fence, Line, Value, constant, to_flags
 
 
 class UnalignRegForLoad:
@@ -16,7 +16,9 @@ class UnalignRegForLoad:
 
     def __init__(self) -> None:
         self._recording: Recording | None = None
-        self._blocks: tuple[int, ...] = ()
+        self._block = -1
+        self._since = 0
+        """The number of the instruction that read the block."""
 
 
 class UnalignRegForStore:
@@ -33,15 +35,14 @@ class UnalignRegForStore:
 def load_unalign_pre(stream: UnalignRegForLoad, src: Pointer) -> None:
     """Start a run of `load_unalign` at `src`."""
     tape, at = recording("load_unalign_pre"), pointer("load_unalign_pre", src, 0)
-    typed(stream, UnalignRegForLoad, "`stream`")._recording, stream._blocks = tape, (at.address // BLOCK,)
-    tape.add(constant("load", to_flags(0)))
+    _hold(tape, typed(stream, UnalignRegForLoad, "`stream`"), at, tape.add(constant("load", to_flags(0))))
 
 
 def load_unalign(dst: RegTensor, stream: UnalignRegForLoad, src: Pointer, count: int | None = None) -> Pointer:
     """Load a register from any element. Returns where the run goes on: `count` elements further, or a register."""
     tape, at = recording("load_unalign"), pointer("load_unalign", src, 0)
     same_elements("load_unalign", at, lanes("load_unalign", NUMBERS, dst))
-    is_ready = typed(stream, UnalignRegForLoad, "`stream`")._recording is tape and at.address // BLOCK in stream._blocks
+    is_ready = typed(stream, UnalignRegForLoad, "`stream`")._recording is tape and at.address // BLOCK == stream._block
     if not is_ready and at.address % BLOCK:
         tape.warn(
             "unaligned-stream",
@@ -50,10 +51,43 @@ def load_unalign(dst: RegTensor, stream: UnalignRegForLoad, src: Pointer, count:
             "call load_unalign_pre with this pointer before the first load, and after each jump",
             "error",
         )
-    tape.access("load_unalign", Access("load", (), piece(0, 0, REPEAT), False, ()), at, dst)
+    elif at.address % BLOCK and (late := _late_store(tape.values, stream._since, at.address)):
+        tape.remarks.append(
+            Remark(
+                "error",
+                "unaligned-stream",
+                f"`load_unalign` takes its first bytes from a copy of the block at UB {stream._block * BLOCK:#x}, "
+                f"which its stream may have read before `{late.call}` wrote them",
+                "call load_unalign_pre after that store, and after its local_mem_bar",
+                ((late.line, "writes"), (line(), "reads the old copy")),
+            )
+        )
+    access = tape.access("load_unalign", Access("load", (), piece(0, 0, REPEAT), False, ()), at, dst)
     after = at + (REPEAT // at.dtype.size if count is None else field(count, "`count`", 2**32 - 1))
-    stream._recording, stream._blocks = tape, (after.address // BLOCK,)
+    _hold(tape, stream, after, access)
     return after
+
+
+def _hold(tape: Recording, stream: UnalignRegForLoad, at: Pointer, read_by: Value) -> None:
+    stream._recording, stream._block, stream._since = tape, at.address // BLOCK, read_by.index
+
+
+def _late_store(values: list[Value], since: int, address: int) -> Access | None:
+    """A store to the rest of a block that a barrier puts before a load, but not before instruction `since`."""
+    end, is_fenced = round_up(address, BLOCK), False
+    for value in reversed(values):
+        if value.index < since and (not is_fenced or _orders_loads(value)):
+            break
+        is_fenced |= _orders_loads(value)
+        if is_fenced and type(value) is Access and value.is_store and not value.steering:
+            runs = value.route.runs(EVERY)
+            if any(value.address + a < end and address < value.address + b for a, b in runs):
+                return value
+    return None
+
+
+def _orders_loads(value: Value) -> bool:
+    return type(value) is Fence and (True, False) in value.orders
 
 
 def load(dst: RegTensor, src: Pointer) -> None:
