@@ -1,10 +1,30 @@
-// The less common ways to reach memory: uncached scalars, fills, the free UB, lists of tensors, and L1 from the cube.
+// The less common ways to reach memory: uncached scalars, fills, the free UB, and lists of tensors.
 #pragma once
 
 namespace AscendC {
 
 NPUEMU_ENUM(AtomicDtype, "AtomicDtype", ATOMIC_NONE, ATOMIC_F32, ATOMIC_F16, ATOMIC_S16, ATOMIC_S32, ATOMIC_S8, ATOMIC_BF16)
 NPUEMU_ENUM(AtomicOp, "AtomicOp", ATOMIC_SUM)
+NPUEMU_ENUM(BlockMode, "BlockMode", BLOCK_MODE_NORMAL, BLOCK_MODE_MATRIX, BLOCK_MODE_VECTOR, BLOCK_MODE_SMALL_CHANNEL, BLOCK_MODE_DEPTHWISE)
+NPUEMU_ENUM(DeqScale, "DeqScale", DEQ_NONE, DEQ, VDEQ, DEQ8, VDEQ8, DEQ16, VDEQ16)
+NPUEMU_PLAIN_ENUM(pad_t, "pad_t", PAD_NONE, PAD_MODE1, PAD_MODE2, PAD_MODE3, PAD_MODE4, PAD_MODE5, PAD_MODE6, PAD_MODE7, PAD_MODE8)
+
+struct DataCopyEnhancedParams {
+    BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
+    DeqScale deqScale = DeqScale::DEQ_NONE;
+    uint64_t deqValue = 0;
+    uint8_t sidStoreMode = 0;
+    bool isRelu = false;
+    pad_t padMode = PAD_NONE;
+    uint64_t padValue = 0;
+    DataCopyEnhancedParams() = default;
+    NPUEMU_CONSTRUCTOR(DataCopyEnhancedParams, blockMode, deqScale, deqValue, sidStoreMode, isRelu, padMode, padValue)
+    void npuemu_put() const { npuemu::put(npuemu::made("DataCopyEnhancedParams", blockMode, deqScale, deqValue, sidStoreMode, isRelu, padMode, padValue)); }
+};
+template <class Target, class Source>
+void DataCopy(const Target& dst, const Source& src, const DataCopyParams& params, const DataCopyEnhancedParams& enhanced) {
+    npuemu::call("data_copy", dst, src, params, enhanced);
+}
 
 template <class T> std::remove_cv_t<T> ReadGmByPassDCache(__gm__ T* address) {
     return npuemu::ask<std::remove_cv_t<T>>("ext.read_gm_bypass_dcache", const_cast<std::remove_cv_t<T>*>(address));

@@ -75,7 +75,7 @@ void TransDataTo5HD(const uint64_t dst[16], const uint64_t src[16], const TransD
 }
 template <class T>
 void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src, const TransDataTo5HDParams& params) {
-    npuemu::call("trans_data_to_5hd", dst, src, params, npuemu::kw("dtype", npuemu::dtype<T>));
+    npuemu::call("blocks:trans_data_to_5hd", dst, src, params, npuemu::dtype<T>);
 }
 
 template <class T>

@@ -8,6 +8,9 @@ inline constexpr int32_t ONE_BYTE_BIT_SIZE = 8, BYTE_PER_FRACTAL = 512, CUBE_MAX
                          B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8, B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64,
                          ONE_REPEAT_FLOAT_SIZE = 64, ONE_REPEAT_HALF_SIZE = 128, HALF_DEFAULT_REPEAT_STRIDE = 4;
 inline constexpr uint64_t FULL_MASK = ~0ull;
+#if __NPU_ARCH__ == 2201  // they size arrays, so they are the architecture's, whatever the chip file says
+inline constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024, TOTAL_L1_SIZE = 512 * 1024 - 128, TOTAL_L0C_SIZE = 128 * 1024;
+#endif
 
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }

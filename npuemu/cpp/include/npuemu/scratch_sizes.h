@@ -55,8 +55,9 @@ using TensorShape = ge::Shape;
     NPUEMU_FACTOR(Name, op)
 #define NPUEMU_FUNCTION_OF_TWO NPUEMU_FUNCTION
 #include "npuemu/maths.def"
-NPUEMU_FUNCTION(Axpy, "adv.axpy")
-NPUEMU_FUNCTION(Exp, "adv.exp")
+#define NPUEMU_FACTOR_AND_RANGE NPUEMU_FUNCTION
+NPUEMU_FACTOR_AND_RANGE(Axpy, "adv.axpy")
+NPUEMU_FACTOR_AND_RANGE(Exp, "adv.exp")
 #undef NPUEMU_FUNCTION
 #undef NPUEMU_FUNCTION_OF_TWO
 NPUEMU_FACTOR(SwiGLU, "ext.swiglu")

@@ -1,0 +1,230 @@
+"""The Matmul object and the host's tilers from C++, against NumPy."""
+
+import re
+
+import numpy as np
+import pytest
+from cpp_programs import EXAMPLES, PRELUDE, load_source, run_file, run_source
+from matmul_kernels import integers, product
+
+import npuemu
+from npuemu.asc.lib import host
+
+pytestmark = pytest.mark.oracle
+
+M, N, K = 64, 96, 48
+TILING = {"usedCoreNum": 1, "M": M, "N": N, "Ka": K, "Kb": K, "singleCoreM": M, "singleCoreN": N, "singleCoreK": K}
+TILING |= {"baseM": 32, "baseN": 32, "baseK": 16, "isBias": 1}
+a, b, bias = integers("float16", 2, M, K), integers("float16", 2, K, N, seed=1), integers("float32", N, seed=2)
+c, second = (product(a[i], b[i]) for i in range(2))
+tiles = np.concatenate([c[top : top + 32, left : left + 32] for left in range(0, N, 32) for top in range(0, M, 32)])
+
+
+def padded(corner):
+    return np.pad(corner, [(0, M - corner.shape[0]), (0, N - corner.shape[1])])
+
+
+ALL = "PipeBarrier<PIPE_ALL>();"
+START = "REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), mm, &tiling); if (GetSubBlockIdx()) return;"
+PLAIN = f"Matmul<In, In, Out> mm; {START} mm.SetTensorA(a), mm.SetTensorB(b);"
+TO_UB = f"Matmul<In, In, OutUb> mm; {START} mm.SetTensorA(a), mm.SetTensorB(b);"
+BATCHES = (
+    "tiling.ALayoutInfoB = tiling.BLayoutInfoB = tiling.CLayoutInfoB = tiling.BatchNum = 2;"
+    "tiling.ALayoutInfoS = tiling.CLayoutInfoS1 = M, tiling.BLayoutInfoS = tiling.CLayoutInfoS2 = N;"
+    "tiling.ALayoutInfoD = tiling.BLayoutInfoD = K;"
+    "tiling.ALayoutInfoN = tiling.BLayoutInfoN = tiling.CLayoutInfoN = 1;"
+    "tiling.ALayoutInfoG = tiling.BLayoutInfoG = tiling.CLayoutInfoG = 1;"
+    f"Matmul<Batch<half>, Batch<half>, Batch<float>, Out> mm; {START} mm.SetTensorA(a), mm.SetTensorB(b);"
+)
+EITHER = {
+    "all": (PLAIN + "mm.IterateAll(c), mm.End();", c),
+    "bias": (PLAIN + "mm.SetBias(bias), mm.IterateAll(c), mm.ClearBias(), mm.IterateAll(c[M * N]);", [c + bias, c]),
+    "tiles in place": (PLAIN + "while (mm.Iterate()) mm.GetTensorC(c); mm.End();", c),
+    "offsets": (
+        PLAIN + "while (mm.Iterate()) { auto at = mm.GetOffsetC();"
+        " mm.GetTensorC(c[(at.col * 2 + at.row) * 1024], 0, true); }",
+        tiles,
+    ),
+    "tail": (PLAIN + "mm.SetTail(20, 40), mm.IterateAll(c);", padded(c[:20, :40])),
+    "shapes": (
+        PLAIN + "mm.SetOrgShape(M, N, K, K, 16), mm.SetSingleShape(M, 16, 32), mm.IterateAll(c);",
+        product(a[0, :, :32], b[0, :32, :16]),
+    ),
+    "atomic": (PLAIN + "mm.IterateAll(c), mm.IterateAll(c, 1);", 2 * c),
+    "partial sums": (
+        PLAIN + "mm.SetTail(32, 32);"
+        "for (int i = 0; i < 2; ++i) mm.SetTensorA(a[i * M * K]), mm.SetTensorB(b[i * K * N]), mm.Iterate(i > 0);"
+        "mm.GetTensorC(c), mm.End();",
+        padded((c + second)[:32, :32]),
+    ),
+    "transposed": (
+        f"Matmul<In, MatmulType<TPosition::GM, CubeFormat::ND, half, true>, Out, Out, CFG_MDL> mm; {START}"
+        "mm.SetTensorA(a), mm.SetTensorB(b, true), mm.IterateAll(c);",
+        product(a[0], b[0].reshape(N, K).T),
+    ),
+    "two objects": (
+        "Matmul<In, In, Out> mm, other; REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), mm, &tiling, other, &tiling);"
+        "if (GetSubBlockIdx()) return; mm.SetTensorA(a), mm.SetTensorB(b), other.SetTensorA(a[M * K]);"
+        "other.SetTensorB(b[K * N]), mm.IterateAll(c), mm.End(), other.IterateAll(c[M * N]), other.End();",
+        [c, second],
+    ),
+    "late Init": (
+        "Matmul<In, In, Out> mm; REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), mm); if (GetSubBlockIdx()) return;"
+        "mm.Init(&tiling), mm.SetTensorA(a), mm.SetTensorB(b), mm.IterateAll(c);",
+        c,
+    ),
+    "static tiling": (
+        "Matmul<In, In, Out, Out, STATIC, MatmulCallBackFunc<nullptr, nullptr, nullptr>> mm;"
+        "REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), mm, (TCubeTiling*)nullptr); if (GetSubBlockIdx()) return;"
+        "mm.SetTensorA(a), mm.SetTensorB(b); int n = 0; while (mm.Iterate()) mm.GetTensorC(c), ++n; assert(n == 3);",
+        c,
+    ),
+}
+SERVED = EITHER | {
+    "to UB": (TO_UB + f"mm.IterateAll(ub), {ALL} DataCopy(c, ub, M * N);", c),
+    "asynchronous tiles": (
+        TO_UB + "mm.SetWorkspace(c[M * N]), mm.Iterate<false>();"
+        f"for (int i = 0; i < 6; ++i) mm.GetTensorC<false>(ub[i * 1024]); {ALL} DataCopy(c, ub, M * N);",
+        [tiles, tiles],
+    ),
+    "parked tiles": (
+        TO_UB + "mm.SetWorkspace(c[M * N]);"
+        "for (int i = 0; mm.Iterate<false>(); ++i) DataCopy(ub[i * 1024], mm.GetTensorC<false>(), 1024);"
+        f"{ALL} DataCopy(c, ub, M * N);",
+        [tiles, tiles],
+    ),
+    "waited for": (
+        PLAIN + "mm.IterateAll<false>(c, 0, false, true), mm.WaitIterateAll();"
+        f"DataCopy(ub, c, M * N); {ALL} DataCopy(c[M * N], ub, M * N);",
+        [c, c],
+    ),
+    "batch": (BATCHES + "mm.IterateBatch(c, 2, 2, false);", [c, second]),
+    "MatmulImpl": (
+        "if ASCEND_IS_AIC { MatmulImpl<In, In, Out> mm; mm.SetSubBlockIdx(0), mm.Init(&tiling, &pipe);"
+        "mm.SetTensorA(a), mm.SetTensorB(b), mm.IterateAll(c), mm.End(); }",
+        c,
+    ),
+}
+DIRECT = EITHER | {"batch": (BATCHES + "mm.SetBatchNum(2, 2), mm.IterateBatch(c, false, 0, false);", [c, second])}
+REFUSED = {
+    "MatmulCallBackFunc": "Matmul<In, In, Out, Out, CFG_NORM, MatmulCallBackFunc<nullptr, Callback>> mm;" + START,
+    "TPosition::TSCM": "TSCM<TPosition::GM> queue; pipe.InitBuffer(queue, 1, 512);",
+    "CubeFormat::ND_ALIGN": "Matmul<In, In, MatmulType<TPosition::GM, CubeFormat::ND_ALIGN, float>> mm;" + START,
+    "int4": "using Int4 = MatmulType<TPosition::GM, CubeFormat::ND, int4b_t>; Matmul<Int4, Int4, Out> mm;" + START,
+    "SetFixPipeConfig": "SetFixPipeConfig(ub);",
+}
+
+
+def source(bodies, is_direct):
+    cases = "\n".join(f"case {number}: {{ {body} }} break;" for number, body in enumerate(bodies))
+    return f"""{PRELUDE}{"#define ASCENDC_CUBE_ONLY" * is_direct}
+#include "lib/matmul_intf.h"
+constexpr int M = {M}, N = {N}, K = {K};
+using In = matmul::MatmulType<TPosition::GM, CubeFormat::ND, half>;
+using Out = MatmulType<TPosition::GM, CubeFormat::ND, float>;
+using OutUb = MatmulType<TPosition::VECIN, CubeFormat::ND, float>;
+template <class T> using Batch = MatmulType<TPosition::GM, CubeFormat::ND, T, false, LayoutMode::NORMAL>;
+constexpr MatmulConfig CONFIG = GetMMConfig<MatmulConfigMode::CONFIG_MDL>(MatmulShapeParams{{M, N, K, 64, 32, 16}});
+constexpr MatmulApiStaticTiling STATIC = GetMatmulApiTiling<In, In, Out, Out>(CONFIG);
+static_assert(STATIC.baseN == 32 && STATIC.cfg.doMultiDataLoad && !GetMDLConfig().enUnitFlag);
+static_assert(GetNormalConfig().batchMode == BatchMode::BATCH_LESS_THAN_L1 && sizeof(optiling::TCubeTiling) == 200);
+__aicore__ void Callback(const LocalTensor<int8_t>&, const __gm__ void*, int, int, int, int, uint64_t, uint64_t) {{}}
+__global__ {"__cube__" if is_direct else "__mix__(1, 2)"} void run(__gm__ half* x, __gm__ half* y, __gm__ float* row,
+        __gm__ float* z, {"" if is_direct else "__kfc_workspace__"} GM_ADDR space, TCubeTiling tiling, int which) {{
+    TPipe pipe;
+    GlobalTensor<half> a, b;
+    GlobalTensor<float> bias, c;
+    a.SetGlobalBuffer(x), b.SetGlobalBuffer(y), bias.SetGlobalBuffer(row), c.SetGlobalBuffer(z);
+    LocalTensor<float> ub(TPosition::VECIN, 0, M * N);
+    switch (which) {{ {cases} }}
+}}"""
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    bodies = [body for body, _ in SERVED.values()] + [*REFUSED.values()]
+    return load_source(tmp_path_factory.mktemp("served"), source(bodies, False))
+
+
+@pytest.fixture(scope="module")
+def direct(tmp_path_factory):
+    return load_source(tmp_path_factory.mktemp("direct"), source([body for body, _ in DIRECT.values()], True))
+
+
+def launched(kernel, number):
+    result = np.zeros(2 * M * N, np.float32)
+    with npuemu.Device(check="strict"):
+        kernel[1](a, b, bias, result, npuemu.workspace(1 << 20), TILING, number)
+    return result
+
+
+def check(kernel, cases, name):
+    expected = np.ravel(cases[name][1])
+    np.testing.assert_array_equal(
+        launched(kernel, list(cases).index(name)), np.pad(expected, (0, 2 * M * N - expected.size))
+    )
+
+
+@pytest.mark.parametrize("name", SERVED)
+def test_a_matmul_that_the_cube_core_serves(served, name):
+    check(served, SERVED, name)
+
+
+@pytest.mark.parametrize("name", DIRECT)
+def test_a_cube_only_matmul(direct, name):
+    check(direct, DIRECT, name)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_gap_is_refused_by_name(served, name):
+    with pytest.raises(npuemu.UnsupportedError, match=f"npuemu does not emulate.*{name}"):
+        launched(served, len(SERVED) + list(REFUSED).index(name))
+
+
+def test_the_example(tmp_path, capfd):
+    run = run_file(tmp_path, EXAMPLES / "matmul_object.asc", "--check", "strict")
+    assert (run.status, run.findings) == (0, [])
+    assert "65536 of 65536 values are right" in capfd.readouterr().out
+
+
+HOST = """#include "tiling/tiling_api.h"
+using namespace matmul_tiling;
+using platform_ascendc::CoreMemType;
+#define SHOW(...) printf("%s = %ld\\n", #__VA_ARGS__, static_cast<long>(__VA_ARGS__))
+int main() {
+    auto& chip = *platform_ascendc::PlatformAscendCManager::GetInstance();
+    uint64_t ub, l2;
+    chip.GetCoreMemSize(CoreMemType::UB, ub), chip.GetCoreMemSize(CoreMemType::L2, l2);
+    SHOW(ub), SHOW(l2), SHOW(chip.GetCoreNumAic()), SHOW(chip.GetCoreNumAiv()), SHOW(chip.CalcTschBlockDim(5, 20, 40));
+    SHOW(chip.GetLibApiWorkSpaceSize()), SHOW(chip.GetSocVersion() == platform_ascendc::SocVersion::ASCEND910B);
+
+    MultiCoreMatmulTiling tiler;
+    optiling::TCubeTiling tiling;
+    int32_t m = 0, n, k, early = tiler.GetSingleShape(m, n, k), unsized = tiler.GetTiling(tiling);
+    SHOW(early), SHOW(unsized), SHOW(tiler.SetFixSplit(17));
+    tiler.SetDim(6), tiler.SetBType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT16, true), tiler.SetBias(true);
+    tiler.SetOrgShape(500, 700, 300), tiler.SetShape(500, 700, 300), tiler.SetFixSplit(-1, 64);
+    SHOW(tiler.GetTiling(tiling)), tiler.GetSingleShape(m, n, k);
+    SHOW(m == tiling.get_singleCoreM()), SHOW(tiler.GetBaseN());
+    int32_t words[50];
+    tiling.SaveToBuffer(words, tiling.GetDataSize());
+    printf("words"); for (int32_t word : words) printf(" %d", word); puts("");
+}"""
+
+
+def test_the_platform_and_a_tiler(tmp_path, capfd):
+    assert run_source(tmp_path, HOST, "--chip", "Ascend910B3").status == 0
+    output = capfd.readouterr().out
+    assert [int(value) for value in re.findall(r" = (-?\d+)$", output, re.M)] == [
+        *(192 << 10, 192 << 20, 20, 40, 3, 16 << 20, 1),
+        *(-1, -1, -1, 0, 1, 64),
+    ]
+    tiler, tiling = host.MultiCoreMatmulTiling(host.get_ascendc_platform()), npuemu.asc.adv.TCubeTiling()
+    tiler.set_dim(6)
+    tiler.set_b_type(host.TPosition.GM, host.CubeFormat.ND, host.DataType.DT_FLOAT16, True)
+    tiler.enable_bias(True)
+    tiler.set_org_shape(500, 700, 300)
+    tiler.set_fix_split(-1, 64)
+    tiler.get_tiling(tiling)
+    words = re.search(r"^words (.*)", output, re.M)[1].split()
+    assert np.int32(words).tobytes() == tiling.pack() + bytes(4)
