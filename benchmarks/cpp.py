@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import npuemu
-from npuemu import asc
+from npuemu import asc, cpp
 from npuemu.cpp.binary import Binary
 from npuemu.cpp.build import CACHE, Recipe, preprocess
 from npuemu.testing.alias import asc_alias
@@ -56,8 +56,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 def compare(what: str, in_cpp: Callable[[], object], in_python: Callable[[], object]) -> None:
     assert in_cpp() == in_python()
-    cpp, python = np.min([(seconds(in_cpp), seconds(in_python)) for _ in range(RUNS)], axis=0)
-    print(f"  {what:34} C++ {cpp * 1e3:6.0f} ms   Python {python * 1e3:6.0f} ms   ratio {cpp / python:.2f}")
+    ours, python = np.min([(seconds(in_cpp), seconds(in_python)) for _ in range(RUNS)], axis=0)
+    print(f"  {what:34} C++ {ours * 1e3:6.0f} ms   Python {python * 1e3:6.0f} ms   ratio {ours / python:.2f}")
 
 
 def command(source: Path) -> int:
@@ -84,13 +84,13 @@ def main() -> None:
         print(f"Beside its twin in Python, best of {RUNS}; the target is a ratio of at most 1")
         compare("`npuemu run` of add", partial(command, ADD), partial(command, EXAMPLES / "add.py"))
         for tile in (4096, 256):
-            in_cpp = npuemu.cpp.load(ADD, "add<float>", defines={"TILE": tile})
+            in_cpp = cpp.load(ADD, "add<float>", defines={"TILE": tile})
             twins = instructions(in_cpp[8], x, y, z, 32768), instructions(add[8], x, y, z, 32768, tile)
             compare(f"a launch of add, tiles of {tile}", *twins)
         for tile in (4096, 256):
             tiling = {"length": x.size - 3, "tile": tile, "factor": 3.0}
             twins = (
-                instructions(npuemu.cpp.load(SCALE)[8], x, y, tiling),
+                instructions(cpp.load(SCALE)[8], x, y, tiling),
                 instructions(scale[8], x, y, *tiling.values()),
             )
             compare(f"a launch of scale, tiles of {tile}", *twins)

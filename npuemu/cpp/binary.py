@@ -39,7 +39,8 @@ class Binary:
             refresh(file)
         self._places: dict[int, tuple[str, int]] = {}
         self._stacks: dict[tuple[bytes, str], tuple[CppSite, ...]] = {}
-        self._helpers: _Processes | None = None
+        self._on_line: dict[tuple[str, int, str], dict[int, int]] = {}
+        self._running: _Processes | None = None
         self._turn = threading.Lock()
 
     def start_core(self, identity: Identity, entry: int, closure: bytes) -> Channel:
@@ -57,16 +58,21 @@ class Binary:
             with self._turn:
                 if new := [address for address in addresses if address not in self._places]:
                     self._places.update(zip(new, self._processes().places(new), strict=True))
-            places = [place for place in map(self._places.__getitem__, addresses) if place[0] in self._users_files]
-            self._stacks[stack, op] = tuple(site_of(*place, "" if i else op) for i, place in enumerate(places))
+            users = [address for address in addresses if self._places[address][0] in self._users_files]
+            self._stacks[stack, op] = tuple(self._site(address, "" if i else op) for i, address in enumerate(users))
         return self._stacks[stack, op]
 
+    def _site(self, address: int, op: str) -> CppSite:
+        """Like calls on one line are taken to be reached from left to right."""
+        seen = self._on_line.setdefault((*self._places[address], op), {})
+        return site_of(*self._places[address], op, seen.setdefault(address, len(seen)))
+
     def _processes(self) -> "_Processes":
-        if self._helpers is None or not self._helpers.is_usable():
+        if self._running is None or not self._running.is_usable():
             if not self.path.is_file():  # the cache was emptied
                 self.path = executable(self.units)
-            self._helpers = _Processes(self.path)
-        return self._helpers
+            self._running = _Processes(self.path)
+        return self._running
 
 
 class _Processes:

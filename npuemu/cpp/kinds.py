@@ -44,7 +44,8 @@ def _by_use(names: set[str], is_cube_only: bool) -> KernelType:
     has_cube, synchronises = bool(names & _CUBE) or "Matmul" in names, bool(names & _BETWEEN_CORES)
     if not has_cube:
         return KernelType.MIX_AIV_1_0 if synchronises else KernelType.AIV_ONLY
-    families = set(re.findall(r"\((\w+),", (INCLUDE / "npuemu" / "families.def").read_text())) - {"Min", "Max"}
+    tables = "".join((INCLUDE / "npuemu" / f"{name}.def").read_text() for name in ("families", "reductions"))
+    families = set(re.findall(r"\((\w+),", tables)) - {"Min", "Max"}  # which users define for scalars too
     if names & (_VECTOR | families) or ("Matmul" in names and not is_cube_only):
         return KernelType.MIX_AIC_1_2
     return KernelType.MIX_AIC_1_0 if synchronises else KernelType.AIC_ONLY

@@ -44,12 +44,12 @@ class CppSite(Site):
         return declared[3] if declared else None
 
 
-def site_of(file: str, line: int, op: str) -> CppSite:
-    """The call on a line that is spelled like `op`, or else its first."""
+def site_of(file: str, line: int, op: str, turn: int = 0) -> CppSite:
+    """The call on a line that is spelled like `op`, or else its first. Several such take turns."""
     wanted = re.split(r"[.:]", op)[-1].replace("_", "").lower()
     calls = [found for found in _CALL.finditer(_code(file, line)) if found[1] not in _NOT_CALLS]
-    calls.sort(key=lambda found: found[1].replace("_", "").lower() != wanted)
-    return CppSite(file, line, (line, calls[0].start() + 1 if calls else 0))
+    calls = [found for found in calls if found[1].replace("_", "").lower() == wanted] or calls[:1]
+    return CppSite(file, line, (line, calls[turn % len(calls)].start() + 1 if calls else 0))
 
 
 def _parts(site: Site) -> tuple[str, list[str]]:

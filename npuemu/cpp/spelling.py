@@ -10,6 +10,7 @@ from npuemu.cpp.syntax import NAME, blanked
 _PHRASES = (
     (r"give @asc\.jit kernel_type=config\.KernelType\.(\w+)", r"give it KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_\1)"),
     (r"leave kernel_type out of @asc\.jit, or make it MIX_AIC_1_2", "declare the kernel __mix__(1, 2) or __cube__"),
+    ("unwritten bytes reach control flow or an address", "unwritten bytes are read into a C++ variable"),
     (r"\b(?:asc\.)?PipeID\.", ""),
     (r"\basc\.", ""),
     (r"\b(HardEvent|TPosition|RoundMode|TPipe|\w+Params\w*)\.(?=\w)", r"\1::"),

@@ -41,8 +41,9 @@ class Caller(dict[Any, Any]):
             return _TAGS[key[0]](self, *key)
         value = key
         if type(key) is bytes and (value := _constants.get(key)) is None:
-            value = self._value(msgspec.msgpack.decode(key))
-            if not isinstance(value, Params | Enum | DataType | bool | float):
+            value = self._value(decoded := msgspec.msgpack.decode(key))
+            is_made = type(decoded) is list and _TAGS[decoded[0]] is Caller._made  # perhaps of this core's tensors
+            if is_made or not isinstance(value, Params | Enum | DataType | bool | float):
                 return value
             if len(_constants) >= _MAX_CONSTANTS:
                 _constants.clear()

@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ SCRIPTS = ("add.py", "add_flags.py", "matmul_tile.py", "matmul_object.py")
 
 
 def lowered(folder, *arguments):
-    """Each kernel that pyasc compiles, by name."""
+    """For each kernel that pyasc compiles, by name, a way to load it."""
     result = subprocess.run([sys.executable, TOOL, *arguments], capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     parts, kernels = re.split(HEADING, result.stdout, flags=re.M)[1:], {}
@@ -47,7 +48,7 @@ def lowered(folder, *arguments):
         assert name not in kernels
         source = folder / f"{name}.cpp"
         source.write_text(code[: code.rindex("\n}\n") + 3])
-        kernels[name] = cpp.load(source, kernel_type=asc.runtime.config.KernelType[kernel_type])
+        kernels[name] = partial(cpp.load, source, kernel_type=asc.runtime.config.KernelType[kernel_type])
     return kernels
 
 
@@ -75,7 +76,8 @@ def compare(kernels, work):
         copies = {name: copy_of(value) for name, value in given.items()}
         expected = usual(device, kernel)
         with launching_through(usual), npuemu.Device(device.chip):
-            actual = kernels[kernel.name][kernel.blocks](*copies.values(), np.zeros(1, np.uint64))
+            in_cpp = kernels[kernel.name](auto_sync=kernel.options.auto_sync)  # a compiler's option, not in the source
+            actual = in_cpp[kernel.blocks](*copies.values(), np.zeros(1, np.uint64))
         for name in kernel.arrays:
             assert copies[name].tobytes() == given[name].tobytes(), name
         assert instructions(actual) == instructions(expected) != {}
