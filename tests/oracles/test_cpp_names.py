@@ -184,6 +184,15 @@ REARRANGEMENTS = {
     "SetDeqScale(half(0.5)), CastDeq<half, int32_t, false, false>(hz, ix, N)": f16(ix / 2),
     "SetDeqScale(1.0f, 3, true), CastDequant<int8_t, int16_t, false, false>(cz, sx, 16)": np.int8(sx[:16] + 3),
     "SetDeqScale(half(0.5)), AddDeqRelu(hz, ix, iy, N)": f16(np.maximum(ix + iy, 0) / 2),
+    "float scales[16]; int16_t shifts[16]; bool signs[16]; for (int i = 0; i < 16; ++i) scales[i] = 1, shifts[i] = i,"
+    f" signs[i] = true; SetDeqScale(t.ReinterpretCast<uint64_t>(), VdeqInfo(scales, shifts, signs)), {ALL},"
+    f" CastDeq<int8_t, int16_t, true, true, false>(cz, sx, 16, 1, {DENSE})": np.int8(sx[:16] + np.arange(16)),
+    _SORTED + "uint32_t taken[4]; MrgSort<float, true>(t[256], lists, lengths, taken, 3, 1),"
+    " lz.SetValue(0, taken[0] + taken[1])": np.int64([(x[:64] >= max(x[:32].min(), x[32:64].min())).sum()]),
+    f"Duplicate(t, 0, 64), Duplicate(t[64].ReinterpretCast<half>(), 2, 16), {ALL}, BilinearInterpolation(hz, hx,"
+    " t.ReinterpretCast<uint32_t>(), t[64].ReinterpretCast<half>(), 128, 1, false, 1, 128, 1, tmp[1024])": np.tile(
+        hx[:16] * 2, 8
+    ),
     "Sort32(z, x, order, 1)": records(x[:32], order[:32]),
     "LocalTensor<float> joined; Concat(joined, x, t, 4), Sort<float, true>(z, joined, order, t, 4)": records(
         x[:128], order[:128]
@@ -236,6 +245,8 @@ LIBRARY = {
     "ClampMin(z, x, 1.0f, N)": np.maximum(x, 1),
     f"Adds(z, x, 0, N), {ALL}, Axpy(z, hy, half(2), tmp, N)": f32(HY * 2 + X),
     "Exp<float, 10>(z, x, tmp, N)": f32(np.exp(X)),
+    "Exp<half, 0>(hz, hx, size_t{N})": f16(np.exp(HX)),
+    "Exp<float, 0>(z, x, N)": f32(np.exp(X)),
     "Exp<float, 10>(z, x, N)": f32(np.exp(X)),
     "AscendQuant(cz, hx, 8.0f, 1.0f)": quantised(8, 1),
     "AscendQuant(cz, hx, tmp, hy, half(1), 64, N)": quantised(np.tile(hy[:64], 4), 1),
@@ -267,6 +278,10 @@ _NUMBERS = {
     "ScalarCast<float, int32_t, RoundMode::CAST_CEIL>(2.25f)": 3,
     "ScalarGetCountOfValue<1>(0b1011) + 100 * ScalarGetSFFValue<0>(0b1011)": 3 + 200,
     "ScalarCountLeadingZero(255) + 100 * CountBitsCntSameAsSignBit(255)": 56 + 5500,
+    "[] { uint16_t type, op; return SetStoreAtomicConfig<AtomicDtype::ATOMIC_F16, AtomicOp::ATOMIC_SUM>(),"
+    " GetStoreAtomicConfig(type, op), SetStoreAtomicConfig<AtomicDtype::ATOMIC_NONE, AtomicOp::ATOMIC_SUM>(),"
+    " type; }()": 2,
+    "(SetHcclContext<1>(given + 64), GetHcclContext<1>() - given + GetICachePreloadStatus())": 64,
     "GetSortLen<half>(3) + 100 * GetSortOffset<float>(3)": 12 + 600,
     "GetDataBlockSizeInBytes() + DEFAULT_C0_SIZE + ONE_BLK_SIZE": 96,
     "[] { uint32_t version; return GetArchVersion(version), version; }()": 2201,

@@ -50,6 +50,13 @@ EITHER = {
         PLAIN + "mm.SetOrgShape(M, N, K, K, 16), mm.SetSingleShape(M, 16, 32), mm.IterateAll(c);",
         product(a[0, :, :32], b[0, :32, :16]),
     ),
+    "a scalar": (PLAIN + "mm.SetHF32(), mm.SetTensorB(half(2)), mm.IterateAll(c);", product(a[0], b[0] * 0 + 2)),
+    "quantised": (
+        f"Matmul<In, In, MatmulType<TPosition::GM, CubeFormat::ND, int8_t>> mm; {START} GlobalTensor<int8_t> small;"
+        "small.SetGlobalBuffer((int8_t*)z), mm.SetTensorA(a), mm.SetTensorB(b);"
+        "mm.SetQuantScalar(1ull << 46 | 0x3E800000), mm.IterateAll(small);",  # signed, by 1/4
+        np.rint(c / 4).clip(-128, 127).astype(np.int8),
+    ),
     "atomic": (PLAIN + "mm.IterateAll(c), mm.IterateAll(c, 1);", 2 * c),
     "partial sums": (
         PLAIN + "mm.SetTail(32, 32);"
@@ -99,6 +106,22 @@ SERVED = EITHER | {
         [c, c],
     ),
     "batch": (BATCHES + "mm.IterateBatch(c, 2, 2, false);", [c, second]),
+    "batches": (
+        BATCHES.replace("Out> mm", "Out, LOOPING> mm")
+        + "mm.SetWorkspace(c), mm.IterateNBatch<false, true>(2, 1, 1, false), mm.WaitIterateBatch();",
+        [c, second],
+    ),
+    "a tile fetched early": (
+        TO_UB + "mm.SetWorkspace(z + M * N, 0), mm.Iterate<false>(), mm.AsyncGetTensorC(ub), mm.WaitGetTensorC();"
+        f"{ALL} DataCopy(c, ub, 1024);",
+        [*tiles[:32].flat, *[0] * (M * N - 1024), *tiles.flat],
+    ),
+    "A from UB": (
+        f"Matmul<MatmulType<TPosition::VECOUT, CubeFormat::ND, half>, In, Out> mm; {START}"
+        f"auto left = ub.ReinterpretCast<half>(); DataCopy(left, a, M * K); {ALL}"
+        "mm.SetTensorA(left), mm.SetTensorB(b), mm.IterateAll(c);",
+        c,
+    ),
     "MatmulImpl": (
         "if ASCEND_IS_AIC { MatmulImpl<In, In, Out> mm; mm.SetSubBlockIdx(0), mm.Init(&tiling, &pipe);"
         "mm.SetTensorA(a), mm.SetTensorB(b), mm.IterateAll(c), mm.End(); }",
@@ -125,6 +148,7 @@ using Out = MatmulType<TPosition::GM, CubeFormat::ND, float>;
 using OutUb = MatmulType<TPosition::VECIN, CubeFormat::ND, float>;
 template <class T> using Batch = MatmulType<TPosition::GM, CubeFormat::ND, T, false, LayoutMode::NORMAL>;
 constexpr MatmulConfig CONFIG = GetMMConfig<MatmulConfigMode::CONFIG_MDL>(MatmulShapeParams{{M, N, K, 64, 32, 16}});
+constexpr MatmulConfig LOOPING = GetNormalConfig(false, true);
 constexpr MatmulApiStaticTiling STATIC = GetMatmulApiTiling<In, In, Out, Out>(CONFIG);
 static_assert(STATIC.baseN == 32 && STATIC.cfg.doMultiDataLoad && !GetMDLConfig().enUnitFlag);
 static_assert(GetNormalConfig().batchMode == BatchMode::BATCH_LESS_THAN_L1 && sizeof(optiling::TCubeTiling) == 200);
@@ -159,10 +183,9 @@ def launched(kernel, number):
 
 
 def check(kernel, cases, name):
-    expected = np.ravel(cases[name][1])
-    np.testing.assert_array_equal(
-        launched(kernel, list(cases).index(name)), np.pad(expected, (0, 2 * M * N - expected.size))
-    )
+    expected, result = np.ravel(cases[name][1]), launched(kernel, list(cases).index(name))
+    result = result.view(np.int8) if expected.dtype == np.int8 else result
+    np.testing.assert_array_equal(result, np.pad(expected, (0, result.size - expected.size)))
 
 
 @pytest.mark.parametrize("name", SERVED)
@@ -206,6 +229,11 @@ int main() {
     tiler.SetOrgShape(500, 700, 300), tiler.SetShape(500, 700, 300), tiler.SetFixSplit(-1, 64);
     SHOW(tiler.GetTiling(tiling)), tiler.GetSingleShape(m, n, k);
     SHOW(m == tiling.get_singleCoreM()), SHOW(tiler.GetBaseN());
+    BatchMatmulTiling batches(chip);
+    TCubeTiling plain;
+    int32_t dims[5];
+    batches.SetShape(32, 32, 32), batches.SetBatchInfoForNormal(1, 4, 32, 32, 32), batches.SetMatmulConfigParams(0);
+    batches.GetTiling(plain), SHOW(plain.BatchNum), SHOW(batches.GetCoreNum(*dims, dims[1], dims[2], dims[3], dims[4]));
     int32_t words[50];
     tiling.SaveToBuffer(words, tiling.GetDataSize());
     printf("words"); for (int32_t word : words) printf(" %d", word); puts("");
@@ -217,7 +245,7 @@ def test_the_platform_and_a_tiler(tmp_path, capfd):
     output = capfd.readouterr().out
     assert [int(value) for value in re.findall(r" = (-?\d+)$", output, re.M)] == [
         *(192 << 10, 192 << 20, 20, 40, 3, 16 << 20, 1),
-        *(-1, -1, -1, 0, 1, 64),
+        *(-1, -1, -1, 0, 1, 64, 4, 0),
     ]
     tiler, tiling = host.MultiCoreMatmulTiling(host.get_ascendc_platform()), npuemu.asc.adv.TCubeTiling()
     tiler.set_dim(6)
