@@ -20,10 +20,6 @@ def trans_data_to_5hd(dst: Blocks, src: Blocks, params: asc.TransDataTo5HDParams
         asc.trans_data_to_5hd(targets, sources, params, dtype=dtype)
 
 
-def mrg_sort(dst: asc.LocalTensor, lists: list[asc.LocalTensor], params: asc.MrgSort4Info) -> None:
-    asc.mrg_sort(dst, asc.MrgSortSrcList(dst.dtype, *lists), params)
-
-
 def merged_counts() -> bytes:
     return struct.pack("<4H", *(count.known() for count in asc.get_mrg_sort_result()))
 

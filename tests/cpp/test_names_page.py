@@ -17,7 +17,7 @@ OTHERWISE = """
     adv.get_mm_config adv.get_normal_config adv.get_special_basic_config adv.get_special_mdl_config
     adv.register_matmul adv.power adv.rmsnorm adv.softmax ascend_is_aic ascend_is_aiv ceildiv ext.broadcast
     get_arch_version get_block_idx get_block_num get_data_block_size_in_bytes get_mrg_sort_result
-    get_store_atomic_config get_sub_block_idx get_sub_block_num get_sys_workspace get_task_ratio mrg_sort printf
+    get_store_atomic_config get_sub_block_idx get_sub_block_num get_sys_workspace get_task_ratio printf
     static_assert
 """
 PYTHONS_OWN = "array check_local_memory_ia inline jit property static_range"

@@ -11,10 +11,7 @@ struct MrgSortSrcList {
     MrgSortSrcList() = default;
     MrgSortSrcList(const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c, const LocalTensor<T>& d)
         : src1(a), src2(b), src3(c), src4(d) {}
-    void npuemu_put() const {  // as a list, because a parameter struct is taken for a constant
-        const LocalTensor<T> tensors[] = {src1, src2, src3, src4};
-        npuemu::put(tensors);
-    }
+    void npuemu_put() const { npuemu::put(npuemu::made("MrgSortSrcList", npuemu::dtype<T>, src1, src2, src3, src4)); }
 };
 
 struct MrgSort4Info {
@@ -43,7 +40,7 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
     first = taken.from[0], second = taken.from[1], third = taken.from[2], fourth = taken.from[3];
 }
 template <class T>
-void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const MrgSort4Info& params) { npuemu::call("blocks:mrg_sort", dst, lists, params); }
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const MrgSort4Info& params) { npuemu::call("mrg_sort", dst, lists, params); }
 template <class T, bool isExhaustedSuspension = false>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const uint16_t lengths[4], uint32_t sortedNum[4], uint16_t validBit,
              int32_t repeatTime) {
