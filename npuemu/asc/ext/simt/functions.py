@@ -22,7 +22,12 @@ from npuemu.isa.dtypes import DataType
 from npuemu.isa.simt import MAX_THREADS
 
 DEFAULT_BOUND = 1024
-_RUNTIME = vars(operators) | vars(variables) | vars(calls) | {"truth": truth, "slice": slice}
+_RUNTIME = {"truth": truth, "slice": slice} | {
+    name: value
+    for module in (operators, variables, calls)
+    for name, value in vars(module).items()
+    if name.isidentifier()  # pytest's rewriter adds globals that are not
+}
 _MOST_NESTED = 64
 
 
