@@ -116,7 +116,7 @@ def _check_offsets(program: "Program", work: Gather | BlockGather) -> None:
 
 
 def report_use_after_free(program: "Program", work: Instruction, span: Span, verb: str) -> None:
-    scene, slot = program.core.scene, span.tensor.slot  # type: ignore[attr-defined]
+    scene, slot = program.core.scene, span.tensor.slot
     if work.site not in slot.misused_at:
         slot.misused_at += (work.site,)
     name = scene.variable(span)

@@ -62,6 +62,7 @@ class Program:
         self.auto_sync = automatic_sync(self)
         core.scene.auto_sync = self.auto_sync is not None
         core.scene.inserts_sync = kernel.inserts_sync
+        core.scene.orders_vector_work = bool(self.chip.register_vector)
         core.scene.site, core.scene.variable = self.site, self._variable
         self.operand_origin = 0
         self.has_unknown_operand = False

@@ -30,7 +30,7 @@ TOPICS: dict[str, dict[str, Code]] = {
         "unaligned-stream": Code(
             _ERROR,
             "A register function ends with bytes of `store_unalign` still waiting, or an unaligned load or store does "
-            "not go on where the last one stopped.",
+            "not go on where the last one stopped, or `load_unalign_pre` comes before the barrier that it needs.",
             "End each run of stores with `store_unalign_post`, and start each run of loads with `load_unalign_pre`.",
         ),
         "equal-writes": Code(

@@ -20,7 +20,7 @@ Snapshot: TypeAlias = "dict[Order, Clock]"
 Inspection: TypeAlias = Callable[["Order", Instruction, Clock], None]
 
 SNAPSHOT = len(Pipe)
-_S, _WORK, _SET = Pipe.S, Kind.WORK, Kind.SET
+_S, _V, _WORK, _SET = Pipe.S, Pipe.V, Kind.WORK, Kind.SET
 _START: Clock = [-1.0] * len(Pipe) + [0]
 
 
@@ -89,6 +89,8 @@ class Order:
             clock = known[pipe]
             for inspect in self._inspections:
                 inspect(self, instruction, clock)
+            if pipe is _V and self.scene.orders_vector_work:
+                known[pipe] = completed(known[pipe], pipe, instruction.issued)
         elif type(instruction) is Signal:
             clock = known[pipe][:]
             clock[pipe] = instruction.issued

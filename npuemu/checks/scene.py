@@ -24,6 +24,8 @@ class Scene:
     """The name by which the running line knows the tensor that holds a span."""
     auto_sync: bool = False
     inserts_sync: bool = False
+    orders_vector_work: bool = False
+    """Whether the V pipe finishes each instruction before the next, as one made of register functions does."""
     has_queues: bool = False
     """Whether queues take event ids, with which a hand-picked id could collide."""
     exit_site: int = -1
