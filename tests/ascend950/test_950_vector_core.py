@@ -50,6 +50,33 @@ def test_a_section_without_its_lock_races():
         tripled(2, locks_v=False)
 
 
+@ext.reg.simd_vf
+def fill_with_ones(y):
+    ones = ext.reg.RegTensor(F32)
+    ext.reg.duplicate(ones, 1.0)
+    ext.reg.store_align(y, ones, ext.reg.create_mask(F32))
+
+
+@asc.jit(auto_sync=False)
+def chain(y, fill: asc.ConstExpr):
+    local = asc.LocalTensor(F32, asc.TPosition.VECCALC, 0, 64)
+    fill(local)
+    asc.div(local, local, local, 64)
+    asc.adds(local, local, 2.0, 64)
+    asc.pipe_barrier(PIPE.PIPE_ALL)
+    asc.data_copy(in_gm(y), local, 64)
+
+
+def test_vector_calls_need_no_barrier_between_them_as_they_do_on_atlas_a2():
+    fill, y = lambda local: asc.duplicate(local, 1.0, 64), np.zeros((2, 64), np.float32)
+    with npuemu.Device("Ascend950", check="strict"):
+        chain[1](y[0], fill)
+        chain[1](y[1], fill_with_ones)
+    assert (y == 3).all()
+    with npuemu.Device("Ascend910B1"), pytest.raises(npuemu.KernelError, match="race"):
+        chain[1](y[0], fill)
+
+
 def test_two_sections_on_one_pipe_are_not_ordered():
     def body(at):
         for start in (0, 64):
