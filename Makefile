@@ -15,7 +15,8 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto
 
 # pyasc pins NumPy below 2, so the oracles get an environment of their own.
-test-oracles: .venv-oracles/.installed
+test-oracles: .venv/.installed-dev .venv-oracles/.installed
+	$(BIN)/pytest -q -n auto -m slow
 	.venv-oracles/bin/pytest -q -n auto -m oracle tests/oracles
 
 benchmark: .venv/.installed .venv-peers/.installed

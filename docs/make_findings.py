@@ -76,7 +76,8 @@ are left out, as its likely consequence.
   counter. Its reads are reported as races.
 - Races on scalar reads within a loop that polls: one whose way out depends on what it reads, and not on a counter. The
   same goes for its loads of up to 4 KiB, until the loop first copies to GM; from then on they are checked as data.
-- Races between cards, and guard-zone writes by host tiling code. [SIMT](simt.md) and [C++](cpp.md) have limits of their own.
+- Races between cards, and guard-zone writes by host tiling code.
+  [SIMT](simt.md) and [C++](cpp.md) have limits of their own.
 - Frees of GM by a Python host, which has none: arrays belong to Python.
 """
 

@@ -21,6 +21,7 @@ def run_demo(folder):
     return subprocess.run([sys.executable, DEMO, folder], capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_the_demo_compares_three_tilings_and_writes_what_it_says(tmp_path):
     folder = tmp_path / "[bold] demo"
     done = run_demo(folder)

@@ -39,7 +39,7 @@ TOPICS: dict[str, dict[str, Code]] = {
             "Let one core or one instruction own those bytes, or order the stores.",
         ),
         "overlap": Code(
-            _WARNING,
+            _EITHER,
             "The operands of one instruction overlap in a way that a chip does not define.",
             "Make source and destination coincide exactly, or give each a buffer.",
         ),

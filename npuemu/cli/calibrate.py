@@ -43,7 +43,7 @@ def register(commands: Commands) -> None:
     )
     fitting.add_argument("--output", type=path, metavar="FILE", help="write the fitted chip to this .toml file")
     add_launch_options(parser)
-    parser.set_defaults(execute=execute)
+    parser.set_defaults(execute=execute, sources=[], defines=[], include_dirs=[])
 
 
 def execute(args: argparse.Namespace) -> Status:

@@ -71,6 +71,7 @@ def test_a_quick_subset_is_within_fifteen_percent_of_silicon_by_median():
     assert score(results).median_error <= 0.15
 
 
+@pytest.mark.slow
 def test_each_architecture_has_its_own_statistics_and_picture(tmp_path, capsys):
     chosen = ["--case", "add_1core_t4096", "--case", "a5_add_vector_b1"]
     assert main(["validate", "--quick", *chosen, "--out", str(tmp_path)]) == 0

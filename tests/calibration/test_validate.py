@@ -58,6 +58,7 @@ def test_cases_and_families_are_selected_together():
     assert [case.id for case in chosen] == ["bank_in_place", "mm8192_gelu_fused", "quant_gmm_1vec_1slot"]
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_the_results():
     cases = select(["bank_in_place", "mm_k64_unitflag"])
     alone, pooled = ({r.case.id: r.prediction for r in run_cases(cases, "short", workers=n)} for n in (1, 2))

@@ -33,7 +33,7 @@ def test_a_breakpoint_in_a_kernel_stops_on_the_users_line(script):
     assert "(Pdb) 41" in done.stdout
 
 
-def test_ctrl_c_in_a_kernel_ends_quietly(script, tmp_path, launches):
+def test_ctrl_c_in_a_kernel_says_where_it_was(script, tmp_path, launches):
     path = script("""
         import signal, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -53,7 +53,9 @@ def test_ctrl_c_in_a_kernel_ends_quietly(script, tmp_path, launches):
             _, err = process.communicate(timeout=30)
         finally:
             process.kill()
-    assert (process.returncode, err, len(launches(tmp_path / "j.json"))) == (130, "", 1)
+    assert (process.returncode, len(launches(tmp_path / "j.json"))) == (130, 1)
+    assert err.startswith("interrupted `spin`") and "s.py:" in err and "vector core 0" in err
+    assert "Traceback" not in err
 
 
 def test_a_closed_pipe_ends_quietly(script, tmp_path, launches):

@@ -4,6 +4,7 @@ import ast
 import re
 import runpy
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -32,14 +33,17 @@ def reported(source):
         elif name == "warn":
             given = call.args[4:] + [keyword.value for keyword in call.keywords if keyword.arg == "severity"]
             yield from ((c, s) for c in spelled(call.args[0]) for s in (spelled(given[0]) if given else ["warning"]))
-        elif name == "report" and len(call.args) > 1:
-            yield from ((code, severity) for code in spelled(call.args[1]) for severity in spelled(call.args[0]))
+        elif name in ("report", "Remark") and len(call.args) > 1:
+            severities, codes = spelled(call.args[0]), spelled(call.args[1])
+            yield from (
+                zip(codes, severities, strict=True) if len(codes) == len(severities) else product(codes, severities)
+            )
 
 
 def test_the_table_has_every_code_of_the_source_with_its_severities_and_no_other():
     used = defaultdict(set, {code: {"fatal"} for code in ("usage", "unsupported", "exception")})
     for path in (ROOT / "npuemu").rglob("*.py"):
-        if re.search(r"Fault\(|\.warn\(|\.report\(", source := path.read_text(encoding="utf-8")):
+        if re.search(r"Fault\(|\.warn\(|\.report\(|Remark\(", source := path.read_text(encoding="utf-8")):
             for code, severity in reported(source):
                 used[code].add(severity)
     assert {name: set(code.severities) for name, code in CODES.items()} == used, "update npuemu/checks/codes.py"

@@ -1,5 +1,6 @@
 """The lint flags each kernel of the corpus at its line, and is silent on the mended twins."""
 
+import json
 import re
 import runpy
 import string
@@ -136,11 +137,13 @@ def test_a_launch_reports_notes_and_still_runs():
 
 
 @pytest.mark.parametrize("name", [path.name for path in ROOT.glob("examples/*.py") if "@asc.jit" in path.read_text()])
-def test_examples_get_no_notes(name, tmp_path):
+def test_examples_get_no_notes_but_for_the_950s_extensions(name, tmp_path):
     report = tmp_path / "report.json"
     assert main(["run", str(ROOT / "examples" / name), "--json", str(report)]) == 0
     assert '"kernel"' in report.read_text()
-    assert '"portability"' not in report.read_text()
+    needs_950 = "asc.ext import" in (ROOT / "examples" / name).read_text()
+    notes = [finding for launch in json.loads(report.read_text())["launches"] for finding in launch["findings"]]
+    assert all(needs_950 and "is npuemu's own" in note["message"] for note in notes if note["code"] == "portability")
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "int8"])

@@ -156,7 +156,9 @@ def test_an_operator_is_clean_and_ordered(case):
     assert unordered_pairs(recording) == []
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=pytest.mark.slow if case in ("winograd", "bicubic_aa") else ()) for case in CASES]
+)
 def test_a_mutant_is_reported_unless_it_is_still_ordered(case):
     """The waits that end a kernel have nothing left to order, so they do not count towards the share."""
     original, outcomes = launched(case)[1], []

@@ -49,7 +49,7 @@ def load_unalign(dst: RegTensor, stream: UnalignRegForLoad, src: Pointer, count:
             f"`load_unalign` starts at UB {at.address:#x}, and its stream does not hold that block, "
             "so a chip would take the first bytes from another",
             "call load_unalign_pre with this pointer before the first load, and after each jump",
-            "error",
+            severity="error",
         )
     elif at.address % BLOCK and (late := _late_store(tape.values, stream._since, at.address)):
         tape.remarks.append(
