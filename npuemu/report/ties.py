@@ -7,7 +7,7 @@ from npuemu.chips import Chip
 RANKED_ABOVE = 0.10
 """`npuemu validate` checks the order of two kernels only if their times are further apart than this."""
 
-MEDIAN_ERRORS = {2201: 0.051, 3510: 0.151}
+MEDIAN_ERRORS = {2201: 0.051, 3510: 0.142}
 """By architecture, on families of kernels that were left out of the fit. The pages on timing publish them."""
 
 

@@ -97,7 +97,7 @@ def test_a_small_difference_is_a_tie_and_its_cause_is_named(double):
     assert section(text, "The chips differ")[1:] == [["launch_ns", "500", "600"]]
     assert [(row[0], row[3]) for row in section(text, "Critical path")[1:]] == [("launch overhead", "+0.10")]
     assert "under 10% apart" in text
-    assert "15.1% apart" in difference(double, samples.doubling(chip="Ascend950PR_9599"))
+    assert "14.2% apart" in difference(double, samples.doubling(chip="Ascend950PR_9599"))
     assert "take the same time" in difference(double, double)
 
 
