@@ -14,6 +14,8 @@ MAX_UNTRACED = 1_000_000_000
 """Instructions when only totals are kept, which then take hours."""
 _MARGIN = 4
 """Passes of a loop can differ, so a forecast must be this many times the limit."""
+_EVIDENCE = 200_000
+"""It waits for this many instructions, or a hundredth of a lower limit, since a first pass may do the setting up."""
 
 
 class Limit:
@@ -25,10 +27,12 @@ class Limit:
         """`issued` counts the instructions of finished blocks and of the running `cores`."""
         if issued > self.instructions:
             self._refuse("has issued more than")
+        if issued < min(_EVIDENCE, self.instructions // 100):
+            return
         started = blocks_done + len({core.run.block for core in cores})
         expected = (issued + sum(map(_to_come, cores))) * blocks / max(started, 1)
         if expected > _MARGIN * self.instructions:
-            self._refuse(f"is on course for {expected:.1g} instructions, far past")
+            self._refuse(f"is on course for about {expected / 1e6:,.0f} million, far past")
 
     def check_passes(self, passes: int) -> None:
         """For a loop that is sure to run to its end."""

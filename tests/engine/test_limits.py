@@ -28,11 +28,26 @@ def copies(x, tiles: int):
 
 
 @pytest.mark.parametrize(("blocks", "outer", "inner"), [(1, 1, 10**9), (1, 10**5, 10**4), (65535, 100, 100)])
-@pytest.mark.parametrize("check", ["off", "default"])
-def test_a_launch_far_past_the_limit_is_refused_after_few_instructions(blocks, outer, inner, check):
-    with npuemu.Device(check=check) as device, pytest.raises(npuemu.UsageError, match=r"50,000,000.*totals"):
+def test_a_launch_far_past_the_limit_is_refused_after_few_instructions(blocks, outer, inner):
+    with npuemu.Device(max_instructions=10**6) as device, pytest.raises(npuemu.UsageError, match="on course"):
         barriers[blocks](outer, inner)
     assert device.launches[0].instructions < 20_000
+
+
+def test_the_usual_limit_points_to_totals():
+    with npuemu.Device(check="off") as device, pytest.raises(npuemu.UsageError, match=r"50,000,000.*totals"):
+        barriers[1](1, 10**9)
+    assert device.launches[0].instructions < 220_000
+
+
+def test_setting_up_in_the_first_pass_is_not_taken_for_every_pass():
+    @asc.jit
+    def sets_up(passes: int):
+        for i in range(passes):
+            if i == 0:
+                barriers(1, 17_000)
+
+    assert sets_up[1](20_000).instructions == 17_000
 
 
 def test_a_long_loop_that_issues_nothing_is_refused_at_its_line():
