@@ -66,7 +66,7 @@ def _run_program(args: argparse.Namespace) -> Status:
     check(recipe)
     error: BaseException | None = None
     with ThreadPoolExecutor(1) as builder:
-        built = builder.submit(lambda: Binary(preprocess(recipe)))  # while the emulator is imported
+        built = builder.submit(lambda: Binary(preprocess(recipe)).ready())  # while the emulator is imported
 
         from npuemu.cli.watch import Watch
         from npuemu.cpp.host import run_main

@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from npuemu.cpp.build import executable
 from npuemu.cpp.channel import Channel
@@ -42,6 +42,12 @@ class Binary:
         self._on_line: dict[tuple[str, int, str], dict[int, int]] = {}
         self._running: _Processes | None = None
         self._turn = threading.Lock()
+
+    def ready(self) -> Self:
+        """Start now what the first launch would have to wait for."""
+        with self._turn:
+            self._processes().places([0x400000])  # addr2line reads the program at its first question
+        return self
 
     def start_core(self, identity: Identity, entry: int, closure: bytes) -> Channel:
         """Run the function at `entry` in a new process."""

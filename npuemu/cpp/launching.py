@@ -1,7 +1,7 @@
 """A C++ kernel with its arguments, in the form that a device launches. Each core replays the calls of a process."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from types import SimpleNamespace
@@ -35,8 +35,11 @@ LOADED = 0
 _AIC, _AIV = 1, 2
 _AHEAD = 4
 
-_Call: TypeAlias = tuple[Any, int, tuple[int, ...] | None]
-"""Its target, its site and, unless it has no line of its own, the sites that led to it from the kernel."""
+_Call: TypeAlias = tuple[str, Any, str, int, tuple[int, ...] | None]
+"""Its op; its function or the name of its method, unless it has keywords or a reply; its site; and, unless it has
+no line of its own, the sites that led to it from the kernel."""
+_Started: TypeAlias = dict[int, Channel | None]
+"""Processes by the number of their core in the launch. One that its core has taken is None."""
 
 
 class Invocation(NamedTuple):
@@ -77,14 +80,16 @@ class CppLaunching(Launching):
         self.arrays = arrays
         self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))
         self._calls: dict[bytes, _Call] = {}
-        self._started: WeakKeyDictionary[Simulation, dict[int, Channel | None]] = WeakKeyDictionary()
+        self._started: WeakKeyDictionary[Simulation, _Started] = WeakKeyDictionary()
+        self._first: _Started = {}
+        self._start_ahead(self._first, 0)  # while the device makes ready
 
     def run_on(self, core: Core) -> None:
         program = CppProgram(core, self)
         running.set(program)
         core.simulation.findings.spell = partial(spelled, self.names)
         try:
-            channel = self._process_of(core)
+            channel = program.channel = self._process_of(core)
             with closing(channel), closing(program.loops), suppress(BodyEnded):
                 self._replay(program, channel)
             exit_site, core.scene.passes = program.site(), ()
@@ -102,64 +107,85 @@ class CppLaunching(Launching):
             program.caller.clear()
 
     def _process_of(self, core: Core) -> Channel:
-        """The next few cores' are started too, so that their first calls are waiting when they are wanted."""
-        started = self._started.setdefault(core.simulation, {})
-        cubes, size = self.mix.cube, sum(self.mix)
-        own = core.run.block * size + (0 if core.run.kind is CoreKind.CUBE else cubes + core.sub_block)
-        for number in range(own, min(own + _AHEAD, self.blocks * size)):
+        if core.simulation not in self._started:  # a launch may be simulated again, with values
+            self._started[core.simulation], self._first = self._first, {}
+        started = self._started[core.simulation]
+        own = core.run.block * sum(self.mix) + (0 if core.run.kind is CoreKind.CUBE else self.mix.cube + core.sub_block)
+        self._start_ahead(started, own)
+        channel, started[own] = started[own], None
+        assert channel
+        return channel
+
+    def _start_ahead(self, started: _Started, first: int) -> None:
+        """Start a few cores' processes, so that their first calls are waiting when they are wanted."""
+        cubes, size, invocation = self.mix.cube, sum(self.mix), self.invocation
+        for number in range(first, min(first + _AHEAD, self.blocks * size)):
             if number not in started:
                 block, sub = number // size, number % size - cubes
                 identity = (
                     (_AIC, block, self.blocks, 0, 1) if sub < 0 else (_AIV, block, self.blocks, sub, size - cubes)
                 )
-                invocation = self.invocation
                 started[number] = self.binary.start_core(Identity(*identity), invocation.entry, invocation.closure)
-        channel, started[own] = started[own], None
-        assert channel
-        return channel
 
     def _replay(self, program: "CppProgram", channel: Channel) -> None:
-        """The commonest calls, which have no keywords and no reply, are made in the loop itself for speed."""
-        calls, caller, value_of = self._calls, program.caller, program.caller.__getitem__
+        """Up to a record with no op, which ends a kernel or a callback.
+
+        The commonest shapes of call are written out, since `function(*arguments)` is slower.
+        """
+        calls, caller = self._calls, program.caller
         while batch := channel.batch():
             for call, result, given, keywords in batch:
-                function, site, outer = calls.get(call) or self._resolved(call)
+                op, function, method, site, outer = calls.get(call) or self._resolved(call, result, keywords)
                 if outer is not None:
                     program.at, program.calls = site, outer
-                program.arguments = arguments = [*map(value_of, given)]
-                if type(function) is str:
-                    function, arguments = getattr(arguments[0], function), arguments[1:]
-                elif function is None:
-                    return
-                if keywords or type(result) is list:
-                    if reply := caller.perform(function, result, arguments, keywords):
+                count = len(given)
+                if method and count == 2:
+                    program.arguments = a, b = caller[given[0]], caller[given[1]]
+                    value = getattr(a, method)(b)
+                elif function and count == 3:
+                    program.arguments = a, b, c = caller[given[0]], caller[given[1]], caller[given[2]]
+                    value = function(a, b, c)
+                elif function and count == 4:
+                    a, b, c, d = given
+                    program.arguments = a, b, c, d = caller[a], caller[b], caller[c], caller[d]
+                    value = function(a, b, c, d)
+                elif function and count == 2:
+                    program.arguments = a, b = caller[given[0]], caller[given[1]]
+                    value = function(a, b)
+                elif op:
+                    program.arguments = arguments = [*map(caller.__getitem__, given)]
+                    if reply := caller.perform(target(op), result, arguments, keywords):
                         channel.send(reply)
-                elif result:
-                    caller[result] = function(*arguments)
+                    continue
                 else:
-                    function(*arguments)
+                    return
+                if result:
+                    caller[result] = value
         raise Fault(
             "crash",
             "the kernel's process ended without a word, some time after this line",
             "look for a write outside a local array, or for a call that ends the process",
         )
 
-    def _resolved(self, call: bytes) -> _Call:
+    def _resolved(self, call: bytes, result: Any, keywords: Any) -> _Call:
         op, stack = parts(call)
         found = self.binary.sites(stack, op) if op else ()
         if self.invocation.entry == LOADED:  # then the kernel's function is entered too, and not only its body
             found = found[:-1] or found
         site, *outer = [self.sites.number(site) for site in found] or [-1]
-        return self._calls.setdefault(call, (target(op) if op else None, site, tuple(outer[::-1]) if found else None))
+        plain = target(op) if op and not keywords and type(result) is not list else None
+        function, method = (None, plain) if type(plain) is str else (plain, "")
+        return self._calls.setdefault(call, (op, function, method, site, tuple(outer[::-1]) if found else None))
 
 
 class CppProgram(Program):
     kernel: CppLaunching
+    channel: Channel
 
     def __init__(self, core: Core, kernel: CppLaunching) -> None:
         self.at, self.loops = kernel.definition, Loops()
         self.caller = Caller(Pointers(kernel.invocation.starts, core.simulation.arguments))
-        self.arguments: list[Any] = []
+        self.arguments: Sequence[Any] = ()
         """Of the running call."""
         no_function: Any = SimpleNamespace(code=None, definition=kernel.definition)
         super().__init__(core, kernel, no_function)

@@ -20,6 +20,7 @@ from npuemu.cpp.pointers import Pointers
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, uint8
 
+_GLOBAL = 1
 _MAX_CONSTANTS = 4096
 _constants: dict[bytes, Any] = {}
 """Enum members, types, floats and parameter structs, by their encoding."""
@@ -38,6 +39,10 @@ class Caller(dict[Any, Any]):
 
     def __missing__(self, key: Any) -> Any:
         if type(key) is tuple:
+            if key[0] == _GLOBAL and not (key[3] or key[2] & 7) and (base := self._buffers.get(key[1])) is not None:
+                view = base._view()  # the commonest case of `_global`, without its call
+                view.address += key[2] >> 3
+                return view
             return _TAGS[key[0]](self, *key)
         value = key
         if type(key) is bytes and (value := _constants.get(key)) is None:
@@ -103,7 +108,7 @@ class Caller(dict[Any, Any]):
                 base.set_l2_cache_hint(self._value(mode), self._value(rw_mode))
             self._buffers[buffer] = base
         view = base._view()
-        view.address += _bytes_in(bits) if bits & 7 else bits >> 3
+        view.address += _bytes_in(bits)
         if shape:
             view.shape_info = self._value(shape)
         return view
@@ -149,6 +154,7 @@ _TAGS: list[Callable[..., Any]] = [
 ]
 
 
+@cache
 def target(op: str) -> Any:
     """A function, or the name of a method of the first argument."""
     return op[1:] if op[0] == "." else named(op)
