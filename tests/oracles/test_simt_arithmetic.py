@@ -37,7 +37,7 @@ def expression(pick, depth):
             (f"(-{x} ^ ~{y})", f"(-{cx} ^ ~{cy})"),
             (f"asc.{name}({x})", f"(({name}_t){cx})"),
             (f"({y} if {x} else {z})", f"({cx} ? {cy} : {cz})"),
-            (f"({x} and not {y} or {z})", f"({cx} && !{cy} || {cz})"),
+            (f"bool({x} and not {y} or {z})", f"({cx} && !{cy} || {cz})"),
             (f"int(asc.int16({x}) * 0.37 / 3)", f"int((int16_t){cx} * 0.37f / 3)"),
         ]
     )

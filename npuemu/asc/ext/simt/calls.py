@@ -3,13 +3,14 @@
 import builtins
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from npuemu.asc.constexpr import Constant
 from npuemu.asc.ext.simt import operators
-from npuemu.asc.ext.simt.pointers import Pointer
+from npuemu.asc.ext.simt.pointers import Pointer, holds_values
 from npuemu.asc.ext.simt.threads import Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
@@ -28,7 +29,7 @@ from npuemu.asc.ext.simt.values import (
     truth,
     typed,
 )
-from npuemu.asc.ext.simt.variables import selected
+from npuemu.asc.ext.simt.variables import Fixed, selected
 from npuemu.asc.scalars import PlainValue
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int1
@@ -58,7 +59,8 @@ class Register:
         self.read = read
 
 
-class _Range(NamedTuple):
+@dataclass(frozen=True)
+class _Range:
     start: Value
     stop: Value
     step: Value
@@ -82,12 +84,29 @@ def passes(threads: Threads, items: Any) -> Iterator[Value]:
     return _counted(threads, items)
 
 
-def _counted(threads: Threads, bounds: _Range) -> Iterator[Value]:
-    """The counter has the bounds' common type, or 64 signed bits if that would lose a negative constant."""
-    line, step = threads.line, known(bounds.step)
-    dtype = functools.reduce(common, (typed(bound).dtype for bound in bounds))
-    if dtype.kind == "u" and any(not is_typed(bound) and bound < 0 for bound in bounds):
-        dtype = I64
+def _counter_type(threads: Threads, bounds: tuple[Value, ...]) -> np.dtype[Any]:
+    """The bounds' common type, or 64 signed bits if that would lose a negative one."""
+    dtype: np.dtype[Any] = functools.reduce(common, (typed(bound).dtype for bound in bounds))
+    if dtype.kind != "u":
+        return dtype
+    signed = (known(bound) for bound in bounds if typed(bound).dtype.kind == "i")
+    has_negative = any(threads.culprit(bound < 0) is not None for bound in signed)
+    for bound in bounds if has_negative else bounds[2:]:
+        if getattr(bound, "dtype", None) is dtype:
+            thread = threads.culprit(known(bound) > dtype.type(1 << 8 * dtype.itemsize - 1))
+            if thread is not None:
+                raise Fault(
+                    "bad-value",
+                    f"{threads.who(thread)} gives `range` the {dtype} {np.broadcast_to(bound, threads.count)[thread]}, "
+                    "which is a negative number that has wrapped",
+                    "indices are unsigned, so cast them first, as in -asc.int32(simt.block_dim.x)",
+                )
+    return I64 if has_negative else dtype
+
+
+def _counted(threads: Threads, items: _Range) -> Iterator[Value]:
+    bounds = items.start, items.stop, items.step
+    line, step, dtype = threads.line, known(items.step), _counter_type(threads, bounds)
     if (thread := threads.culprit(step == 0)) is not None:
         raise Fault("bad-value", f"the step of `range` is 0 for {threads.who(thread)}", "give it a step")
     goes_on = operators.less if threads.culprit(step < 0) is None else operators.greater
@@ -125,7 +144,9 @@ def _as(kind: type, dtype: np.dtype[Any]) -> Callable[[Threads, Value], Value]:
 
 def _folded(operate: operators.Binary) -> Callable[..., Value]:
     def fold(threads: Threads, *values: Value) -> Value:
-        return functools.reduce(functools.partial(operate, threads), values if values[1:] else values[0])
+        return functools.reduce(
+            functools.partial(operate, threads), values if values[1:] else constant(threads, *values)
+        )
 
     return fold
 
@@ -160,29 +181,26 @@ def call(threads: Threads, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return callee(*(constant(threads, argument) for argument in args), **kwargs)
     if isinstance(callee, type) and issubclass(callee, tuple):
         return callee(*args, **kwargs)
-    name = getattr(callee, "__name__", repr(callee))
+    name, owner = getattr(callee, "__name__", repr(callee)), getattr(callee, "__self__", None)
+    if isinstance(owner, list) and name not in ("count", "index"):
+        if name == "copy":
+            return callee(*args, **kwargs)
+        raise UsageError("a thread's lists have a fixed length; make one as [0] * n, and assign its items")
     is_kernel_call = type(callee).__name__ == "JITFunction" or str(getattr(callee, "__module__", "")).startswith(
         "npuemu.asc"
     )
-    if is_kernel_call or callee is builtins.print or _holds_values([*args, *kwargs.values()]):
+    if is_kernel_call or callee is builtins.print or holds_values([owner, *args, *kwargs.values()]):
         raise UsageError(f"a thread cannot call `{name}`; it calls `simt` and functions marked @simt.function")
-    return outer(threads, callee(*args, **kwargs))
+    result = callee(*args, **kwargs)
+    return list(result) if type(result) is list else outer(threads, result)
 
 
 def perform(threads: Threads, callee: Any, /, *args: Any, **kwargs: Any) -> None:
     """A call whose result is dropped."""
     if isinstance(callee, Intrinsic):
         callee.discarding(threads, *args, **kwargs)
-    elif isinstance(getattr(callee, "__self__", None), list):
-        raise UsageError("a thread's lists have a fixed length; make one as [0] * n, and assign its items")
     else:
         call(threads, callee, *args, **kwargs)
-
-
-def _holds_values(value: Any) -> bool:
-    if isinstance(value, tuple | list):
-        return any(map(_holds_values, value))
-    return is_typed(value) or type(value) is Pointer
 
 
 def constant(threads: Threads, value: Any) -> Any:
@@ -199,6 +217,8 @@ def outer(threads: Threads, value: Any) -> Any:
         return value.read(threads)
     if isinstance(value, np.ndarray | PlainValue):
         raise UsageError("a SIMT function takes arrays and run-time values only as its arguments")
+    if type(value) is list:
+        return Fixed(outer(threads, part) if type(part) is list else part for part in value)
     return value.value if type(value) is Constant else value
 
 
@@ -214,7 +234,7 @@ def field(threads: Threads, holder: Any, name: str) -> Any:
 
 
 def among(threads: Threads, value: Value, options: Any) -> Value:
-    if not (is_typed(value) or _holds_values(options)):
+    if not (is_typed(value) or holds_values(constant(threads, options))):
         return value in options
     found: Value = False
     for option in constant(threads, options):

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from npuemu.asc.ext.simt.liveness import Names, may_be_loaded, names
@@ -28,6 +29,8 @@ _OPERATORS: dict[type, str] = {
     ast.LtE: "at_most",
     ast.Gt: "greater",
     ast.GtE: "at_least",
+    ast.Is: "identical",
+    ast.IsNot: "distinct",
     ast.In: "among",
     ast.NotIn: "not_among",
     ast.USub: "negative",
@@ -36,6 +39,7 @@ _OPERATORS: dict[type, str] = {
     ast.Not: "negated",
 }
 _MAY_FAULT = (ast.Subscript, ast.Call, ast.FloorDiv, ast.Mod, ast.LShift, ast.RShift)
+_TAKE_CONDITIONS = ("bool", "ballot", "warp_all", "warp_any")
 
 
 def load(name: str) -> ast.expr:
@@ -116,7 +120,7 @@ class Expressions(ast.NodeTransformer):
     visit_List = visit_Tuple
 
     def visit_Starred(self, node: ast.Starred) -> ast.expr:
-        return ast.Starred(self.visit(node.value), ast.Load())
+        return ast.Starred(runtime("constant", self.visit(node.value)), ast.Load())
 
     def visit_Slice(self, node: ast.Slice) -> ast.expr:
         parts = [self.visit(part) if part else ast.Constant(None) for part in (node.lower, node.upper, node.step)]
@@ -133,32 +137,40 @@ class Expressions(ast.NodeTransformer):
         return self.operator(node.op, self.visit(node.left), self.visit(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        return self.operator(node.op, self.visit(node.operand))
+        visit = self.condition if isinstance(node.op, ast.Not) else self.visit
+        return self.operator(node.op, visit(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         return self._chain(self.visit(node.left), node.ops, node.comparators)
 
     def _chain(self, left: ast.expr, ops: list[ast.cmpop], rights: list[ast.expr]) -> ast.expr:
         right, again = self._kept(self.visit(rights[0])) if ops[1:] else (self.visit(rights[0]), left)
-        if isinstance(ops[0], ast.Is | ast.IsNot):
-            first: ast.expr = ast.Compare(left, [ops[0]], [right])
-        else:
-            first = self.operator(ops[0], left, right)
+        first = self.operator(ops[0], left, right)
         if not ops[1:]:
             return first
         return self._either(first, self._chain(again, ops[1:], rights[1:]), ast.Constant(False), rights[1:])
 
+    def condition(self, node: ast.expr) -> Any:
+        """An expression of which only the truth is used."""
+        if isinstance(node, ast.BoolOp):
+            return ast.copy_location(self._logic(node.op, node.values, self.condition), node)
+        return self.visit(node)
+
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        first, *others = node.values
-        rest = self.visit_BoolOp(ast.BoolOp(node.op, others)) if others[1:] else self.visit(others[0])
+        return self._logic(node.op, node.values, lambda operand: runtime("logical", self.visit(operand)))
+
+    def _logic(self, op: ast.boolop, operands: list[ast.expr], result: Callable[[ast.expr], ast.expr]) -> ast.expr:
+        """`result` translates an operand that Python may give as the result."""
+        first, *others = operands
+        rest = self._logic(op, others, result) if others[1:] else result(others[0])
         rest = ast.Call(load(f"{PREFIX}truth"), [rest], [])
-        if isinstance(node.op, ast.And):
-            return self._either(self.visit(first), rest, ast.Constant(False), others)
-        return self._either(self.visit(first), ast.Constant(True), rest, others)
+        if isinstance(op, ast.And):
+            return self._either(self.condition(first), rest, ast.Constant(False), others)
+        return self._either(result(first), ast.Constant(True), rest, others)
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         sides = [node.body, node.orelse]
-        test, first, second = map(self.visit, (node.test, *sides))
+        test, first, second = self.condition(node.test), *map(self.visit, sides)
         if self._can_select(sides):
             return self._either(test, first, second, sides)
         nothing = ast.arguments([], [], None, [], [], None, [])
@@ -188,7 +200,8 @@ class Expressions(ast.NodeTransformer):
         return ast.NamedExpr(ast.Name(name, ast.Store()), value), load(name)
 
     def visit_Call(self, node: ast.Call, entry: str = "call") -> ast.expr:
-        callee, arguments = node.func, [self.visit(argument) for argument in node.args]
+        visit = self.condition if _called(node) in _TAKE_CONDITIONS else self.visit
+        callee, arguments = node.func, [visit(argument) for argument in node.args]
         if _called(node) in ("ldca", "ldcg") and arguments:
             arguments[0] = method("depends", arguments[0], self.is_dependent(node.args[0]))
         if isinstance(callee, ast.Attribute) and callee.attr == "cast" and len(arguments) == 1 and not node.keywords:
@@ -210,7 +223,7 @@ class Expressions(ast.NodeTransformer):
             self._can_keep = could_keep
             own = names(clause.target, ast.Store)
             self._variables, self._doubtful = self._variables | own, self._doubtful - own
-            tests: list[ast.expr] = [runtime("constant", self.visit(test)) for test in clause.ifs]
+            tests: list[ast.expr] = [runtime("constant", self.condition(test)) for test in clause.ifs]
             clauses.append(ast.comprehension(clause.target, items, tests, 0))
         result = ast.ListComp(self.visit(node.elt), clauses)
         self._variables, self._doubtful = outer

@@ -12,7 +12,19 @@ import numpy as np
 
 from npuemu.asc.ext.simt.calls import Intrinsic
 from npuemu.asc.ext.simt.threads import Threads
-from npuemu.asc.ext.simt.values import BOOL, F32, F64, Type, Unknown, Value, converted, is_float, is_typed, known
+from npuemu.asc.ext.simt.values import (
+    BOOL,
+    F32,
+    F64,
+    Single,
+    Type,
+    Unknown,
+    Value,
+    converted,
+    is_float,
+    is_typed,
+    known,
+)
 from npuemu.errors import UsageError
 from npuemu.timing.simt_demand import Operation
 
@@ -21,7 +33,7 @@ _LARGE_ANGLE = 71476.0625
 
 
 def _operands(values: tuple[Value, ...]) -> tuple[list[Value], Type]:
-    types = {value.dtype for value in values if is_typed(value)}
+    types = {getattr(value, "dtype", F32) for value in values if is_typed(value) or type(value) is Single}
     dtype = types.pop() if len(types) == 1 else F32
     dtype = dtype if is_float(dtype) else F32
     return [converted(converted(value, dtype), F64) for value in values], dtype

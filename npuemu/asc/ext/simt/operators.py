@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from npuemu.asc.ext.simt.pointers import Pointer
+from npuemu.asc.ext.simt.pointers import Pointer, holds_values
 from npuemu.asc.ext.simt.threads import Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
@@ -39,6 +39,8 @@ def _plain(symbol: str, on_constants: Callable[[Any, Any], Any], a: Value, b: Va
     """An operator whose operands are not both numbers, or are both literals."""
     if is_typed(a) or is_typed(b) or type(a) is Pointer or type(b) is Pointer:
         raise UsageError(f"`{symbol}` does not take {described(a)} and {described(b)}")
+    if symbol not in "+*" and holds_values((a, b)):
+        raise UsageError(f"`{symbol}` does not take whole tuples or lists of run-time values; take them item by item")
     return on_constants(a, b)
 
 
@@ -204,6 +206,30 @@ def negated(threads: Threads, a: Value) -> Value:
     """`not`, which a branch or a selection absorbs."""
     a = truth(a)
     return not a if type(a) is bool else a if type(a) is Unknown else ~a
+
+
+def identical(threads: Threads, a: Value, b: Value) -> bool:
+    if is_number(a) and is_number(b) and (is_typed(a) or is_typed(b)):
+        raise UsageError("`is` does not compare run-time values; write `==`")
+    return a is b
+
+
+def distinct(threads: Threads, a: Value, b: Value) -> bool:
+    return not identical(threads, a, b)
+
+
+def logical(threads: Threads, operand: Value) -> Value:
+    """An operand of `and` or `or` that Python would give as the result, where C gives 0 or 1."""
+    if is_typed(operand):
+        is_plain = type(operand) is Unknown or threads.culprit((operand != 0) & (operand != 1)) is None
+    else:
+        is_plain = not operand or operand == 1
+    if not is_plain:
+        raise UsageError(
+            "`and` and `or` give 0 or 1 here, not one of their operands as in Python; "
+            "write `bool(a or b)` for a truth value, or `a if a else b` for an operand"
+        )
+    return operand
 
 
 def extreme(name: str, pick: Callable[[Any, Any], Any], of_constants: Callable[[Any, Any], Any]) -> Binary:

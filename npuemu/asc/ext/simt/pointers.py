@@ -94,6 +94,13 @@ class Pointer:
         def __sub__(self, elements: Value) -> "Pointer": ...
 
 
+def holds_values(value: Any) -> bool:
+    """Whether there is a run-time value or a pointer in it."""
+    if isinstance(value, tuple | list):
+        return any(map(holds_values, value))
+    return is_typed(value) or type(value) is Pointer
+
+
 def as_offset(index: Value) -> Any:
     if type(index) is int and -(2**63) <= index < 2**63:
         return index

@@ -126,7 +126,7 @@ class Translation:
             case ast.Expr(ast.Call() as call):
                 return [ast.Expr(values.visit_Call(call, "perform"))]
             case ast.Expr(value):
-                return [ast.Expr(values.visit(value))]
+                return [ast.Expr(values.condition(value))]
             case ast.Assign([target], value):
                 return self._bind(target, values.visit(value), waiting)
             case ast.Assign(targets, value):
@@ -165,7 +165,7 @@ class Translation:
                     return [ast.Expr(method("leave", load(THREADS), result, of=_FRAME))]
                 return [ast.Return(result)]
             case ast.Assert(test):
-                return [ast.Expr(runtime("require", values.visit(test), ast.Constant(ast.unparse(test))))]
+                return [ast.Expr(runtime("require", values.condition(test), ast.Constant(ast.unparse(test))))]
         values.refuse(node)
 
     def _bind(self, target: ast.expr, value: ast.expr, waiting: _Waiting) -> list[ast.stmt]:
@@ -201,9 +201,11 @@ class Translation:
 
     def _settle(self, node: ast.stmt, flag: str) -> list[ast.stmt]:
         """A literal that only some threads will replace takes its type now, whether or not any thread does."""
-        carried = names(node, ast.Store) & self._live.before[node] & self._live.after[node]
-        settled = [_let(name, runtime("settled", load(name))) for name in sorted(carried)]
-        return [ast.If(load(flag), settled, [])] if settled else []
+        carried = sorted(names(node, ast.Store) & self._live.before[node] & self._live.after[node])
+        settled, unrolled = (
+            [_let(name, runtime(how, load(name))) for name in carried] for how in ("settled", "single")
+        )
+        return [ast.If(load(flag), settled, unrolled if isinstance(node, ast.For) else [])] if carried else []
 
     def _branch(self, node: ast.If, waiting: _Waiting) -> list[ast.stmt]:
         after, test, flag = self._live.after[node], self._values.temporary(), self._values.temporary()
@@ -215,7 +217,7 @@ class Translation:
             awaited = _awaited(name, waiting)
             stale.append(_let(name, ast.IfExp(awaited, load(name), UNSET) if awaited else UNSET))
         return [
-            _let(test, self._values.visit(node.test)),
+            _let(test, self._values.condition(node.test)),
             _let(flag, ast.Call(load(f"{PREFIX}is_typed"), [load(test)], [])),
             *self._settle(node, flag),
             ast.If(takes_first, self._block(node.body, (*waiting, (flag, at_else))), stale),
@@ -238,7 +240,7 @@ class Translation:
         if isinstance(node, ast.While):
             start = [_let(flag, ast.Constant(True))]
             repeated: ast.stmt = ast.While(
-                method("persists", load(loop), values.visit(node.test)), [*body, self._at(node)], []
+                method("persists", load(loop), values.condition(node.test)), [*body, self._at(node)], []
             )
         else:
             diverges = ast.Constant(True) if skips or breaks else runtime("is_counted", load(items))

@@ -19,7 +19,6 @@ Value: TypeAlias = Any
 Type: TypeAlias = np.dtype[Any]
 
 BOOL, I32, U32, I64, U64, F32, F64 = map(np.dtype, ("bool", "int32", "uint32", "int64", "uint64", "float32", "float64"))
-LITERALS = frozenset({int, float, bool})
 WIDE = frozenset({I32, U32, I64, U64, F32, np.dtype("float16")})
 """Types that arithmetic does not promote."""
 
@@ -33,6 +32,11 @@ class Unknown:
         self.dtype = dtype
 
 
+class Single(float):
+    """A float literal that a loop carries. It is still a constant, but meets other types as float32."""
+
+
+LITERALS = frozenset({int, float, bool, Single})
 _TYPED = (np.ndarray, np.generic, Unknown)
 _NUMBERS = (*_TYPED, int, float)
 
@@ -154,7 +158,7 @@ def _zero(value: float, partner: Type) -> tuple[Value, Type]:
 
 def _literal_type(value: float, partner: Type) -> Type:
     if isinstance(value, float):
-        return partner if is_float(partner) else F32
+        return partner if is_float(partner) and type(value) is not Single else F32
     if not -(2**63) <= value < 2**64:
         raise UsageError(f"{value} does not fit any integer type")
     if -(2**31) <= value < 2**31:

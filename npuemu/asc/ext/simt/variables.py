@@ -11,6 +11,7 @@ from npuemu.asc.ext.simt.threads import Mask, Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
     LITERALS,
+    Single,
     Unknown,
     Value,
     balanced,
@@ -30,8 +31,27 @@ UNSET: Any = type("Unset", (), {})()
 """The value of a variable before any thread has assigned it, and of a side of a branch that no thread took."""
 
 
-def blend(mask: Mask, new: Value, old: Value, variable: str = "") -> Value:
-    """`new` for the threads of `mask` and `old` for the others, in a type that holds both."""
+class Fixed(list[Any]):
+    """A list from outside the function. Threads read it, and none changes it."""
+
+
+class _Picked(list[Any]):
+    """The list `first` for the threads of `mask`, and `second` for the others. A store reaches those too."""
+
+    def __init__(self, items: list[Any], mask: Mask, first: list[Any], second: list[Any]) -> None:
+        super().__init__(items)
+        self.mask, self.first, self.second = mask, first, second
+
+
+def _kind(value: Any) -> Any:
+    return list if isinstance(value, list) else type(value)
+
+
+def blend(mask: Mask, new: Value, old: Value, variable: str = "", picks: bool = False) -> Value:
+    """`new` for the threads of `mask` and `old` for the others, in a type that holds both.
+
+    Lists are copied, unless it `picks` between them.
+    """
     if old is UNSET or new is UNSET:
         return new if old is UNSET else old
     if is_number(new) and is_number(old):
@@ -39,8 +59,10 @@ def blend(mask: Mask, new: Value, old: Value, variable: str = "") -> Value:
         if type(mask) is not np.ndarray:
             return Unknown(new.dtype) if type(mask) is Unknown else new if mask else old
         return Unknown(new.dtype) if type(new) is Unknown or type(old) is Unknown else np.where(mask, new, old)
-    if isinstance(new, tuple | list) and type(old) is type(new) and len(old) == len(new):
-        items = [blend(mask, ours, theirs, variable) for ours, theirs in zip(new, old, strict=True)]
+    if isinstance(new, tuple | list) and _kind(old) is _kind(new) and len(old) == len(new):
+        items = [blend(mask, ours, theirs, variable, picks) for ours, theirs in zip(new, old, strict=True)]
+        if isinstance(new, list):
+            return _Picked(items, mask, new, old) if picks else items
         return getattr(type(new), "_make", type(new))(items)
     if type(known(mask)) is not np.ndarray:
         return new if mask else old
@@ -83,9 +105,14 @@ def settled(threads: Threads, value: Value) -> Value:
     return typed(value) if type(value) in LITERALS else value
 
 
+def single(threads: Threads, value: Value) -> Value:
+    """So that a sum has the same precision, whether or not its loop is unrolled."""
+    return Single(value) if type(value) is float else value
+
+
 def chosen(threads: Threads, first: Value, second: Value) -> Value:
     """Close the branch of an `and` or an `or`."""
-    return blend(threads.join(), first, second)
+    return blend(threads.join(), first, second, picks=True)
 
 
 def conditional(threads: Threads, condition: Value, first: Callable[[], Value], second: Callable[[], Value]) -> Value:
@@ -114,7 +141,7 @@ def selected(threads: Threads, condition: Value, first: Value, second: Value) ->
     if not is_typed(condition):
         return first if condition else second
     threads.slots += 1
-    result = blend(truth(condition), first, second)
+    result = blend(truth(condition), first, second, picks=True)
     is_operand = (result is first or result is second) and is_typed(result)
     return copy.copy(result) if is_operand else result  # a register of its own, as when the condition is unknown
 
@@ -135,22 +162,31 @@ def item(threads: Threads, holder: Any, index: Value, is_dependent: bool) -> Val
         return holder[index]
     result = UNSET
     for place, owners in _places(threads, holder, index):
-        result = blend(owners, holder[place], result)
+        result = blend(owners, holder[place], result, picks=True)
     return typed(result) if is_number(result) else result
 
 
 def set_item(threads: Threads, value: Value, holder: Any, index: Value, is_awaited: bool) -> None:
     if type(holder) is Pointer:
         threads.memory.store(holder, index, value)
-    elif type(holder) is not list:
+    elif not isinstance(holder, list):
         raise UsageError(f"items are assigned through pointers and in lists, not in {described(holder)}")
     elif is_typed(index):
         for place, owners in _places(threads, holder, index):
-            holder[place] = blend(owners & threads.mask, value, holder[place], "an item of the list")
-    elif not is_awaited:
+            _store(owners & threads.mask, value, holder, place)
+    elif not is_awaited and type(holder) is list:
         holder[index] = value
     else:
-        holder[index] = blend(threads.mask, value, holder[index], "an item of the list")
+        _store(threads.mask, value, holder, index)
+
+
+def _store(mask: Mask, value: Value, holder: list[Any], index: Any) -> None:
+    if type(holder) is Fixed:
+        raise UsageError("a list from outside the function is constant; copy it with list(...), or use simt.shared")
+    holder[index] = blend(mask, value, holder[index], "an item of the list")
+    if type(holder) is _Picked:
+        _store(known(holder.mask) & mask, value, holder.first, index)
+        _store(np.logical_not(holder.mask) & mask, value, holder.second, index)
 
 
 def _places(threads: Threads, holder: Any, index: Value) -> list[tuple[int, Mask]]:
@@ -187,5 +223,5 @@ class Frame:
 def _copied(value: Any) -> Any:
     """The threads that go on may change a list that others have returned."""
     if isinstance(value, tuple | list):
-        return getattr(type(value), "_make", type(value))(map(_copied, value))
+        return getattr(type(value), "_make", _kind(value))(map(_copied, value))
     return value
