@@ -75,6 +75,8 @@ class Operator:
     """What it runs on without `--chip`, if not the default chip."""
     usual_sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """What `npuemu tune` sweeps without a `--knob`, if not the knobs that most operators share."""
+    simt_sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """What it sweeps instead on a chip with SIMT, where the operator has another kernel."""
 
     def with_files_read(self, module: Any, knobs: Mapping[str, Any]) -> dict[str, Any]:
         """So that a file is read once, however many calls get it."""
@@ -98,6 +100,7 @@ def _bicubic_tiling(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 _RGB = '{"aipp_mode": "static", "input_format": "RGB888_U8"}'
+_THREADS = 128, 256, 512, 1024, 2048
 _SHARED = {"buffers": Knob("buffers in each queue; 2 is double buffering"), "cores": Knob("the most cores to use")}
 
 OPERATORS = {
@@ -178,6 +181,7 @@ OPERATORS = {
         takes_images=True,
         is_planar=True,
         for_tiling=_bicubic_tiling,
+        simt_sweep={"threads": _THREADS},
     ),
     "softmax": Operator(
         about="softmax along the last axis, on the vector cores",
@@ -278,7 +282,7 @@ OPERATORS = {
         gives_pictures=False,
         for_tiling=lambda arguments: {name: value for name, value in arguments.items() if name != "dtype"},
         chip="Ascend950",
-        usual_sweep={"threads": (128, 256, 512, 1024, 2048), "item_side": (1, 2), "contiguous": (False, True)},
+        usual_sweep={"threads": _THREADS, "item_side": (1, 2), "contiguous": (False, True)},
     ),
     "pad_edge": Operator(
         about="padding that repeats the edge, on the vector cores of an Ascend 950",

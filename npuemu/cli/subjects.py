@@ -13,9 +13,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from npuemu.chips import load_chip
 from npuemu.cli import arrays, tolerances
 from npuemu.cli.comparison import compare
 from npuemu.cli.operators import OPERATORS, Shape, dimensions
+from npuemu.engine.device import current_device
 from npuemu.errors import UsageError
 from npuemu.isa.memory import Array
 from npuemu.testing.alias import asc_alias
@@ -114,7 +116,8 @@ def _operator(args: argparse.Namespace, name: str) -> dict[str, Any]:
         raise UsageError(f"--dtype of {name} is one of {', '.join(operator.dtypes)}, not {dtype}")
     tunable = [keyword for keyword, knob in operator.knobs.items() if not knob.is_mathematical]
     given = dict(_fixed(name, text) for text in args.fix or ())
-    usual = operator.usual_sweep or _USUAL_VALUES
+    chip = current_device().chip if args.chip is None else load_chip(args.chip)
+    usual = (operator.simt_sweep if chip.simt else None) or operator.usual_sweep or _USUAL_VALUES
     space = dict(args.knob) or {k: list(values) for k, values in usual.items() if k in tunable and k not in given}
     for keyword in space:
         if keyword not in tunable or keyword in given:

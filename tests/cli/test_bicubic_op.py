@@ -35,3 +35,11 @@ def test_the_tiling_shown_is_that_of_the_widened_kernel(cli):
 )
 def test_refusals(cli, options, cause):
     assert cli("op", "bicubic_aa", *options.split()).is_refusal(cause)
+
+
+def test_a_sweep_on_a_950_tries_the_knobs_of_its_own_kernel(cli):
+    options = "--chip Ascend950 --shape 1x1x4x4 --fix output_size=2x2 --workers 1"
+    status, out, _ = cli("tune", "bicubic_aa", *options.split())
+    assert status == 0
+    assert "threads" in out
+    assert "refused" not in out
