@@ -19,8 +19,9 @@ test-oracles: .venv/.installed-dev .venv-oracles/.installed
 	$(BIN)/pytest -q -n auto -m slow
 	.venv-oracles/bin/pytest -q -n auto -m oracle tests/oracles
 
-benchmark: .venv/.installed .venv-peers/.installed
-	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
+benchmark: .venv/.installed .venv-oracles/.installed .venv-peers/.installed
+	for benchmark in $(filter-out %/html_report.py,$(wildcard benchmarks/*.py)); do $(BIN)/python $$benchmark || exit; done
+	.venv-oracles/bin/python benchmarks/html_report.py
 
 gallery: .venv/.installed
 	$(BIN)/python traces/draw.py
