@@ -1,15 +1,20 @@
 """Calls that reduce a whole tensor to one result: passes of the vector unit, which the scalar unit finishes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from npuemu.asc.arguments import field, operand, overloaded, require_types, same_type
+import numpy as np
+
+from npuemu.asc.arguments import element_type, field, operand, overloaded, require_types, same_type
 from npuemu.asc.enums import ReduceOrder
 from npuemu.asc.flags import await_results, order
 from npuemu.asc.masks import MAX_REPEATS, Mask, charge_mask, counted, masked
 from npuemu.asc.program import Program, running
 from npuemu.asc.reductions import FLOATS, MAX_STRIDE, issue_reduction, rule_of
+from npuemu.asc.scalars import PlainValue, Runtime
 from npuemu.asc.tensors import LocalTensor
+from npuemu.errors import Fault
 from npuemu.isa.dtypes import DataType
 from npuemu.isa.hardware import BLOCK, REPEAT, CoreKind, Pipe, round_up
 from npuemu.isa.lanes import Lanes, leading
@@ -50,6 +55,29 @@ def reduce_min(dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTenso
     """As `reduce_max`, for the least element."""
     if call := _checked("min", dst, src, shared_tmp_buffer):
         overloaded("reduce_min", (_extreme_by_count, _extreme_by_mask), (call,), args, kwargs)
+
+
+@dataclass
+class _Accumulator:
+    sum: RunningSum | None = None
+
+
+def get_reduce_repeat_sum_spr(dtype: DataType) -> Runtime:
+    """The result of the last `reduce_sum` by count, from the register in which it was added up."""
+    program, name = running.get(), "get_reduce_repeat_sum_spr"
+    require_types(name, (element_type(dtype, f"the argument of {name}"),), FLOATS)
+    if program.skips(name, CoreKind.VECTOR):
+        return PlainValue(0.0, dtype)
+    if (work := program.state(_Accumulator).sum) is None:
+        raise Fault(
+            "bad-value", f"`{name}` reads a register that nothing has set", "call reduce_sum with a count first"
+        )
+    if work.src.dtype is not dtype:
+        raise Fault("dtype", f"`{name}` reads a sum of {work.src.dtype} as {dtype}", "give it the type of the sum")
+    program.core.clock += program.chip.issue_cycles
+    if work.total is None:
+        return PlainValue(None, dtype)
+    return PlainValue(np.array(work.total, f"u{dtype.size}").view(dtype.numpy).item(), dtype)
 
 
 class _Call(NamedTuple):
@@ -138,6 +166,7 @@ def _sum_by_count(call: _Call, count: int, *, is_set_mask: bool = True) -> None:
         work = RunningSum(lanes, call.src)
         call.program.issue(charge_mask(call.program, work))
         await_results(call.program, Pipe.V)
+        call.program.state(_Accumulator).sum = work
         call.deliver(work.total)
 
 

@@ -32,7 +32,7 @@ class Binary:
         self.units = units
         self.path = executable(units)
         self.globals: dict[str, tuple[Unit, Global]] = {
-            f"{function.name}:{function.line}": (unit, function) for unit in units for function in unit.globals
+            function.key: (unit, function) for unit in units for function in unit.globals
         }
         self._users_files = {file for unit in units for file in unit.files}
         for file in self._users_files:

@@ -1,5 +1,6 @@
 """The basic calls whose C++ shape differs from the kernel language's. Headers name them as "calls:NAME"."""
 
+import os
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +12,7 @@ from npuemu.asc.arguments import bound
 from npuemu.asc.console import emit
 from npuemu.asc.program import running
 from npuemu.asc.system import _Pointers
+from npuemu.asc.tensors import space_of
 from npuemu.cpp.pointers import local_pointer
 from npuemu.cpp.values import caller
 from npuemu.errors import Fault, UnsupportedError
@@ -64,6 +66,15 @@ def moved(dtype: DataType, source: asc.LocalTensor, offset: int) -> asc.LocalTen
 def local_address(tensor: asc.LocalTensor) -> int:
     space = bound(tensor, "get_phy_addr", "the tensor").memory.space
     return local_pointer(space, tensor.get_phy_addr().value)
+
+
+def base_address(pipe: asc.TPipe, position: asc.TPosition) -> int:
+    return local_pointer(space_of(position), pipe.get_base_addr(position).value)
+
+
+def to_file(tensor: asc.LocalTensor, name: bytes) -> None:
+    """A path is bytes in C++, and need not be UTF-8."""
+    tensor.to_file(os.fsdecode(name))
 
 
 def shape_info(sides: Any, original_sides: Any, data_format: asc.DataFormat) -> asc.ShapeInfo:

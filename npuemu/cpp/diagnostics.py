@@ -47,6 +47,11 @@ def refusal(output: str, units: Sequence[Unit]) -> UsageError | UnsupportedError
             return UsageError(cause)
     if file == LAUNCH and (found := re.search(r"no member named ('\w+')(?:.*(; did you mean .*))?", message)):
         return UsageError(f"the kernel's struct has no field {found[1]}{found[2] or ''}")
+    if "poisoned" in message and "__NPU_DEVICE__" in output:
+        return UnsupportedError(
+            f"{file}:{line}: npuemu builds a source once for the host and the device, so it does not define "
+            "__NPU_DEVICE__; if the host's code stays whole with it, pass -D __NPU_DEVICE__"
+        )
     if found := re.search(r"poisoned (?:\"(\w+)\"|identifier)", message):
         return UnsupportedError(
             f"{file}:{line}: npuemu builds a source once for both kinds of core, so it cannot define "

@@ -260,7 +260,7 @@ def _invocation(
             value = place(name, value, array.data.size)
         data = encoded(what, value or 0, "uint64", size) if is_pointer else encoded(what, value, element, size)
         closure += data.ljust(round_up(size, _SLOT), b"\0")
-    invocation = Invocation(f"{function.name}:{function.line}", LOADED, closure, arrays, starts)
+    invocation = Invocation(function.key, LOADED, closure, arrays, starts)
     if function.workspace:
         return invocation._replace(workspace=starts.get(function.workspace, 0))
     if needs_system_workspace:

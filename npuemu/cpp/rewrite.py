@@ -5,6 +5,7 @@ No line moves. It looks at the user's own code alone.
 
 import os
 import re
+import zlib
 from bisect import bisect_right
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -35,6 +36,11 @@ class Global(NamedTuple):
     body: str
     file: str
     line: int
+
+    @property
+    def key(self) -> str:
+        """By which a launch names it. Overloads, and static kernels of several sources, may share a name and a line."""
+        return f"{self.name}:{zlib.crc32(ascii(self).encode()):x}"
 
 
 class Unit:
@@ -137,10 +143,10 @@ class Unit:
         opened, closed = ending.end(), closing(code, ending.start())
         if closed < len(code):
             passed = "".join(f", {name}" for name in names if name)
-            file, line = self.place(at)
-            self._edits += [(opened, opened, f'::npuemu::kernel("{name}:{line}", [=]() mutable {{')]
+            function = Global(name, names, "".join(marked[:1]), code[start:first], code[opened:closed], *self.place(at))
+            self._edits += [(opened, opened, f'::npuemu::kernel("{function.key}", [=]() mutable {{')]
             self._edits += [(closed, closed, f"}}{passed});")]
-            return Global(name, names, "".join(marked[:1]), code[start:first], code[opened:closed], file, line)
+            return function
         return None
 
 

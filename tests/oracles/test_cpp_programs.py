@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from cpp_programs import EXAMPLES, PRELUDE, line_of, run_file, run_source, written
@@ -16,6 +17,7 @@ HOST = (
     PRELUDE
     + """
 #include <string>
+#include <unistd.h>
 __global__ __vector__ void hello(GM_ADDR out, bool spins) {
     printf("core %d of %d has %.1f\\n", int(GetBlockIdx()), int(GetBlockNum()), half(1.5));
     if (spins) for (;;) {}
@@ -36,6 +38,7 @@ int main(int argc, char** argv) {
     if (what == "host") hello<<<1, 0, nullptr>>>(room, false);  // host
     if (what == "blocks") hello<<<0, 0, nullptr>>>(out, false);  // blocks
     if (what == "hang") hang<<<1>>>();
+    if (what == "idle") for (puts("idle"), fflush(stdout);;) pause();
     if (what == "call") hello(out, false);
     aclrtFree(out);
     if (what == "freed") hello<<<1, 0, nullptr>>>(out, false);  // freed
@@ -122,6 +125,26 @@ def test_ctrl_c_stops_a_kernel_that_never_calls(host):
     assert process.returncode == 130
 
 
+def test_a_program_ends_when_the_emulator_is_killed(host):
+    command = [sys.executable, "-m", "npuemu", "run", host, "--", "idle"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            assert b"idle\n" in iter(process.stdout.readline, b"")
+            process.kill()
+            process.communicate(timeout=20)  # the pipes stay open while any of its processes lives
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_kernels_that_share_a_name_and_a_line_stay_apart(tmp_path, capfd):
+    kernel = PRELUDE + 'static __global__ {} void k({}) {{ printf("on %d\\n", int(g_coreType)); }}\n'
+    other = written(tmp_path, kernel.format("__cube__", "int n") + "void other() { k<<<1>>>(1); }", "other.asc")
+    main = kernel.format("__vector__", "") + "void other(); int main() { k<<<1>>>(); other(); }"
+    assert run_source(tmp_path, main, other).status == 0
+    assert capfd.readouterr().out.startswith("on 2\non 1\n")
+
+
 def test_sources_headers_and_macros(tmp_path, capfd):
     """The launch is in a macro of a header, and the file is as a Windows editor saves it."""
     (tmp_path / "my headers").mkdir()
@@ -174,6 +197,8 @@ def test_builds_are_cached_by_content(tmp_path, monkeypatch):
         ("\n__simt_vf__ inline void f() {}", ["source.asc:5", "`__simt_vf__` belongs to Ascend 950's extensions"]),
         ("void f() { MicroAPI::RegTensor<float> r; }", ["`MicroAPI` belongs to Ascend 950's extensions"]),
         ("#ifdef __DAV_C220_CUBE__\n#endif", ["__DAV_", "ASCEND_IS_AIC"]),
+        ("#if defined(__NPU_DEVICE__)\n#endif", ["source.asc:4", "-D __NPU_DEVICE__"]),
+        ("void f(LocalTensor<float> t) { Add<float, false>(t, t, t, 8); }", ["no matching function"]),
         ("bool f() { return TILING_KEY_IS(1); }", ["-D TILING_KEY_VAR"]),
         ("void f(GM_ADDR t) { GET_TILING_DATA(data, t); }", ["REGISTER_TILING_DEFAULT"]),
         ("", ["has no main()"]),

@@ -1,11 +1,15 @@
 // One executable has two roles. As the host it runs main(). As the device it forks a process for each core's run,
 // so that a core has its own globals, starts from the same state each time, and cannot damage the host.
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include <iostream>
 
 #include "runtime.h"
 
@@ -38,6 +42,11 @@ ssize_t print(void*, const char* text, size_t size) {
     append_record(start);
     return size;
 }
+
+struct Printing : std::streambuf {
+    int overflow(int letter) override { return letter == EOF ? 0 : putchar(letter); }
+    std::streamsize xsputn(const char* text, std::streamsize size) override { return fwrite(text, 1, size, stdout); }
+};
 
 void run_core() {
     struct { Identity identity; uint64_t entry, size; } request;
@@ -77,7 +86,9 @@ __attribute__((constructor(101))) void connect() {
         _exit(2);
     }
     report_crashes();
-    if (channel >= 0) atexit(require_launched);
+    if (channel < 0) return;
+    atexit(require_launched);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // a host that makes no call would not notice that the emulator was killed
 }
 
 }  // namespace
@@ -126,6 +137,9 @@ extern "C" int __wrap_main(int count, char** arguments, char** environment) {
     signal(SIGCHLD, SIG_IGN);
     stdout = fopencookie(nullptr, "w", {nullptr, print, nullptr, nullptr});
     setvbuf(stdout, nullptr, _IONBF, 0);
+    std::cout.rdbuf(new Printing);
+    sched_param usual{};
+    sched_setscheduler(0, SCHED_BATCH, &usual);  // so that a core which is woken does not push the emulator off its CPU
     for (;; close(channel)) {
         channel = next_socket();
         if (fork() == 0) {

@@ -1,4 +1,4 @@
-// What the parts of the runtime share. It is linked into every program, and uses the C library alone.
+// What the parts of the runtime share. It is linked into every program.
 #pragma once
 #include "npuemu/builtins.h"
 

@@ -145,9 +145,12 @@ auto typed(T value) {
     return putting([=] { put(made("number", value, dtype<T>)); });
 }
 
+inline uint64_t streamed;  // calls so far that may have changed memory
+
 template <class... A>
 void call(const char* op, const A&... arguments) {
     size_t start = open_record(op);
+    ++streamed;
     put_nil(), put_arguments(arguments...);
     close_record(start);
 }

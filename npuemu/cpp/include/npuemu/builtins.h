@@ -22,8 +22,14 @@
 #define __forceinline__ inline
 #define GM_ADDR __gm__ uint8_t*
 
-// One build serves both kinds of core, so code chosen by these would silently vanish.
+// One build serves the host and both kinds of core, so code chosen by these would silently vanish.
 #pragma GCC poison __DAV_C220_CUBE__ __DAV_C220_VEC__ __DAV_CUBE__ __DAV_VEC__
+#if __NPU_ARCH__ == 3510
+#pragma GCC poison __DAV_C310_CUBE__ __DAV_C310_VEC__
+#endif
+#ifndef __NPU_DEVICE__
+#pragma GCC poison __NPU_DEVICE__
+#endif
 
 namespace npuemu {
 
@@ -71,15 +77,22 @@ struct Loop {
     bool goes_on(bool test) { return passes += test, has_moved = core.blocks, test; }
 };
 
+template <class T> inline constexpr bool is_place = false;  // what `tensor(i)` gives
+template <class T>
+auto plain(const T& value) {
+    if constexpr (is_place<T>) return value.read();
+    else return value;
+}
+
 template <class T>
 auto printable(T value) {
-    if constexpr (is_float16<T>) return static_cast<double>(value);
-    else return value;
+    if constexpr (is_float16<decltype(plain(value))>) return static_cast<double>(plain(value));
+    else return plain(value);
 }
 
 }  // namespace npuemu
 
-template <class... A, std::enable_if_t<(npuemu::is_float16<A> || ...), int> = 0>
+template <class... A, std::enable_if_t<((npuemu::is_float16<A> || npuemu::is_place<A>) || ...), int> = 0>
 int printf(const char* format, A... values) { return printf(format, npuemu::printable(values)...); }
 
 NPUEMU_PLAIN_ENUM(pipe_t, "PipeID", PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10)

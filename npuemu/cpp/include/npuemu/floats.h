@@ -35,6 +35,10 @@ struct Float16 {
     template <class T> constexpr Float16& operator-=(T other) { return *this = *this - other; }
     template <class T> constexpr Float16& operator*=(T other) { return *this = *this * other; }
     template <class T> constexpr Float16& operator/=(T other) { return *this = *this / other; }
+    constexpr Float16& operator++() { return *this += 1; }
+    constexpr Float16& operator--() { return *this -= 1; }
+    constexpr Float16 operator++(int) { Float16 old = *this; return ++*this, old; }
+    constexpr Float16 operator--(int) { Float16 old = *this; return --*this, old; }
 
     static constexpr int BIAS = (1 << (14 - Mantissa)) - 1;
     static constexpr uint16_t INFINITE = 0x7fff >> Mantissa << Mantissa;

@@ -59,14 +59,8 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, npuemu::Given<U>
 }
 template <class T, uint8_t taylorLevel, bool isReuseSource = false>
 void Exp(NPUEMU_ONE_SOURCE, NPUEMU_SCRATCH, uint32_t count) { npuemu::call("adv.exp", dst, src, count, taylorLevel, tmp); }
-// A level of 0 or 1 also fits the instruction's `isSetMask`, so these must match better than that does: the first
-// by the type of its count, and the other two, for an int, by being more specialised.
-template <class T, uint8_t taylorLevel, bool isReuseSource = false, class Count>
-void Exp(NPUEMU_ONE_SOURCE, Count count) { npuemu::call("adv.exp", dst, src, static_cast<uint32_t>(count), taylorLevel); }
 template <class T, uint8_t taylorLevel, bool isReuseSource = false>
-void Exp(const LocalTensor<half>& dst, const LocalTensor<half>& src, int32_t count) { npuemu::call("adv.exp", dst, src, count, taylorLevel); }
-template <class T, uint8_t taylorLevel, bool isReuseSource = false>
-void Exp(const LocalTensor<float>& dst, const LocalTensor<float>& src, int32_t count) { npuemu::call("adv.exp", dst, src, count, taylorLevel); }
+void Exp(NPUEMU_ONE_SOURCE, uint32_t count) { npuemu::call("adv.exp", dst, src, count, taylorLevel); }
 
 struct AscendQuantConfig {
     uint32_t calcCount, offsetCount, scaleCount, workLocalSize;

@@ -86,6 +86,7 @@ public:
 
     void Init() { npuemu::call(".init", object); }
     void Destroy() { npuemu::call(".destroy", object); }
+    uint8_t* GetBaseAddr(int8_t position) { return npuemu::ask<uint8_t*>("calls:base_address", object, static_cast<TPosition>(position)); }
     TEventID FetchEventID(HardEvent event) { return npuemu::ask<TEventID>(".fetch_event_id", object, event); }
     template <HardEvent event> TEventID FetchEventID() { return FetchEventID(event); }
     template <HardEvent event> TEventID AllocEventID() { return npuemu::ask<TEventID>(".alloc_event_id", object, event); }

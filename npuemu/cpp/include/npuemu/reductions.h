@@ -47,6 +47,9 @@ void ReduceSum(NPUEMU_TOTAL, npuemu::Mask mask, int32_t repeatTime, int32_t srcR
     npuemu::call("reduce_sum", dst, src, tmp, mask, repeatTime, srcRepStride);
 }
 
+template <class T> T GetReduceRepeatSumSpr() { return npuemu::ask<T>("ext.get_reduce_repeat_sum_spr", npuemu::dtype<T>); }
+template <class T> T GetAccVal() { return GetReduceRepeatSumSpr<T>(); }
+
 // The new spellings, which all take the mask before the repeat count.
 template <ReduceType type, class T, class U = T, bool isSetMask = true>
 void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<U>& src, npuemu::Mask mask, int32_t repeatTime, NPUEMU_STRIDES,

@@ -20,14 +20,7 @@ struct GatherRepeatParams {
     NPUEMU_PLAIN_STRUCT(GatherRepeatParams, dstBlkStride, dstRepStride)
 };
 
-// As NPUEMU_TAILS, for calls whose count form always sets the mask.
-#define NPUEMU_CHOICE(Name, op, Params, parameters, arguments)                                       \
-    template <class T, class U, bool isSetMask = true>                                               \
-    void Name(NPUEMU_OPEN parameters, uint32_t count) { npuemu::call(op, NPUEMU_OPEN arguments, count); } \
-    template <class T, class U, bool isSetMask = true>                                               \
-    void Name(NPUEMU_OPEN parameters, npuemu::Mask mask, uint8_t repeatTime, const Params& params) { \
-        npuemu::call(op, NPUEMU_OPEN arguments, mask, repeatTime, params, isSetMask);                \
-    }
+#define NPUEMU_CHOICE(Name, op, Params, parameters, arguments) NPUEMU_TAILS(Name, op, Params, (class T, class U), parameters, arguments)
 #define NPUEMU_SCALAR_COMPARISON(Name)                                                                      \
     NPUEMU_CHOICE(Name, "compare_scalar", UnaryRepeatParams,                                                \
                   (const LocalTensor<U>& dst, const LocalTensor<T>& src, npuemu::Given<T> scalar, CMPMODE mode), (dst, src, scalar, mode))

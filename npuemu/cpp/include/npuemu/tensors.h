@@ -28,20 +28,46 @@ inline uint64_t GetShapeSize(const ShapeInfo& info) { return npuemu::ask<uint64_
 namespace npuemu {
 
 // What `tensor(i)` gives, so that reading and assigning it are GetValue and SetValue.
+// `auto v = tensor(i)` copies the element on a chip, and this here. Uses that could tell the two apart are refused.
 template <class Tensor, class T>
 struct Place {
     Tensor tensor;
-    uint64_t index;
-    operator T() const { return tensor.GetValue(index); }
+    uint64_t index, made_at = streamed;
+
+    T read() const&& { return tensor.GetValue(index); }
+    T read() const& {
+        if (made_at != streamed) refuse();
+        return tensor.GetValue(index);
+    }
+    operator T() const&& { return std::move(*this).read(); }
+    operator T() const& { return read(); }
     template <class U, std::enable_if_t<is_float16<T> && std::is_arithmetic_v<U>, int> = 0>
-    explicit operator U() const { return static_cast<U>(tensor.GetValue(index)); }
-    const Place& operator=(T value) const { return tensor.SetValue(index, value), *this; }
-    const Place& operator=(const Place& other) const { return *this = T(other); }
-    const Place& operator+=(T value) const { return *this = T(*this) + value; }
-    const Place& operator-=(T value) const { return *this = T(*this) - value; }
-    const Place& operator*=(T value) const { return *this = T(*this) * value; }
-    const Place& operator/=(T value) const { return *this = T(*this) / value; }
+    explicit operator U() const { return static_cast<U>(read()); }
+
+    T operator=(T value) const&& { return tensor.SetValue(index, value), value; }
+    T operator=(T value) const& { return refuse(), value; }
+    T operator=(const Place& other) const&& { return std::move(*this) = other.read(); }
+    T operator=(const Place&) const& { return *this = T(); }
+#define NPUEMU_UPDATE(op)                                            \
+    template <class U>                                               \
+    T operator op(const U& other) const&& {                          \
+        auto operand = plain(other);                                 \
+        T value = tensor.GetValue(index);                            \
+        return std::move(*this) = (value op operand);                \
+    }                                                                \
+    template <class U> T operator op(const U&) const& { return *this = T(); }
+    NPUEMU_UPDATE(+=) NPUEMU_UPDATE(-=) NPUEMU_UPDATE(*=) NPUEMU_UPDATE(/=) NPUEMU_UPDATE(%=)
+    NPUEMU_UPDATE(&=) NPUEMU_UPDATE(|=) NPUEMU_UPDATE(^=) NPUEMU_UPDATE(<<=) NPUEMU_UPDATE(>>=)
+#undef NPUEMU_UPDATE
+    T operator++() const&& { return std::move(*this) += 1; }
+    T operator--() const&& { return std::move(*this) -= 1; }
+    T operator++(int) const&& { T old = tensor.GetValue(index); return std::move(*this) = old + 1, old; }
+    T operator--(int) const&& { T old = tensor.GetValue(index); return std::move(*this) = old - 1, old; }
+
+private:
+    static void refuse() { unsupported("an `auto` variable that holds tensor(i) across other calls; write its type, or use GetValue"); }
 };
+template <class Tensor, class T> inline constexpr bool is_place<Place<Tensor, T>> = true;
 
 struct View {
     int64_t bits = 0;  // from the pointer or the handle's tensor
@@ -141,6 +167,11 @@ public:
     int32_t GetPosition() const { return npuemu::ask<int32_t>(".get_position", *this); }
     void SetUserTag(int32_t tag) { npuemu::call(".set_user_tag", *this, tag); }
     int32_t GetUserTag() const { return npuemu::ask<int32_t>(".get_user_tag", *this); }
+    void Print() const { Print(GetSize()); }
+    void Print(uint32_t elements) const { npuemu::call(".print", *this, elements); }
+    int32_t ToFile(const char* name) const { return npuemu::ask<int32_t>("calls:to_file", *this, npuemu::bytes(name, strlen(name))); }
+    template <class Text, class = decltype(&Text::c_str)>  // a std::string, without the cost of its header
+    int32_t ToFile(const Text& name) const { return ToFile(name.c_str()); }
     template <class S>
     void SetAddrWithOffset(const LocalTensor<S>& source, uint32_t offset) {
         *this = LocalTensor(npuemu::keep("calls:moved", npuemu::dtype<T>, source, offset));

@@ -41,18 +41,27 @@ void SetVectorMask(uint64_t high, uint64_t low) { npuemu::call("set_vector_mask"
 
 #define NPUEMU_OPEN(...) __VA_ARGS__
 
-// Both endings of a call: a count, or a mask with a repeat count and strides. The bracketed lists are its template
-// parameters, its leading parameters, and those as arguments.
-#define NPUEMU_TAILS(Name, op, Params, types, parameters, arguments)                          \
-    template <NPUEMU_OPEN types, bool isSetMask = true>                                       \
-    void Name(NPUEMU_OPEN parameters, int32_t count) {                                        \
-        if constexpr (isSetMask) npuemu::call(op, NPUEMU_OPEN arguments, count);              \
-        else npuemu::call(op, NPUEMU_OPEN arguments, count, false);                           \
-    }                                                                                         \
-    template <NPUEMU_OPEN types, bool isSetMask = true>                                       \
+// The endings of a call: a count, or a mask with a repeat count and strides. The bracketed lists are its template
+// parameters, its leading parameters, and those as arguments. Of the counted forms, only those with a scalar take
+// `isSetMask`; on the others, a second template argument belongs to another overload, such as the library's Exp.
+#define NPUEMU_COUNTED(Name, op, types, parameters, arguments) \
+    template <NPUEMU_OPEN types>                               \
+    void Name(NPUEMU_OPEN parameters, int32_t count) { npuemu::call(op, NPUEMU_OPEN arguments, count); }
+#define NPUEMU_MASKED(Name, op, Params, types, parameters, arguments)                                \
+    template <NPUEMU_OPEN types, bool isSetMask = true>                                              \
     void Name(NPUEMU_OPEN parameters, npuemu::Mask mask, uint8_t repeatTime, const Params& params) { \
-        npuemu::call(op, NPUEMU_OPEN arguments, mask, repeatTime, params, isSetMask);         \
+        npuemu::call(op, NPUEMU_OPEN arguments, mask, repeatTime, params, isSetMask);                \
     }
+#define NPUEMU_TAILS(Name, op, Params, types, parameters, arguments) \
+    NPUEMU_COUNTED(Name, op, types, parameters, arguments) NPUEMU_MASKED(Name, op, Params, types, parameters, arguments)
+#define NPUEMU_SCALAR_TAILS(Name, op, types, Scalar)                                                                  \
+    template <NPUEMU_OPEN types, bool isSetMask = true>                                                               \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<Scalar> scalar, int32_t count) {    \
+        if constexpr (isSetMask) npuemu::call(op, dst, src, scalar, count);                                           \
+        else npuemu::call(op, dst, src, scalar, count, false);                                                        \
+    }                                                                                                                 \
+    NPUEMU_MASKED(Name, op, UnaryRepeatParams, types,                                                                 \
+                  (const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<Scalar> scalar), (dst, src, scalar))
 
 #define NPUEMU_BINARY(Name, op)                           \
     NPUEMU_TAILS(Name, op, BinaryRepeatParams, (class T), \
@@ -60,22 +69,25 @@ void SetVectorMask(uint64_t high, uint64_t low) { npuemu::call("set_vector_mask"
 #define NPUEMU_CONVERTING(Name, op)                                \
     NPUEMU_TAILS(Name, op, BinaryRepeatParams, (class T, class U), \
                  (const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1), (dst, src0, src1))
-#define NPUEMU_WITH_SCALAR(Name, op)                     \
-    NPUEMU_TAILS(Name, op, UnaryRepeatParams, (class T), \
-                 (const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<T> scalar), (dst, src, scalar)) \
-    NPUEMU_TAILS(Name, op, UnaryRepeatParams, (class T, class U), \
-                 (const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<U> scalar), (dst, src, scalar))
+#define NPUEMU_WITH_SCALAR(Name, op) NPUEMU_SCALAR_TAILS(Name, op, (class T), T) NPUEMU_SCALAR_TAILS(Name, op, (class T, class U), U)
 #define NPUEMU_UNARY(Name, op) \
     NPUEMU_TAILS(Name, op, UnaryRepeatParams, (class T), (const LocalTensor<T>& dst, const LocalTensor<T>& src), (dst, src))
 
 #include "npuemu/families.def"
+
+template <class T, bool isSetMask = true>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, npuemu::Given<T> scalar, npuemu::Mask mask, uint8_t repeatTime,
+                const UnaryRepeatParams& params, bool roundEn) {
+    if (roundEn) npuemu::unsupported("ShiftRight with roundEn");
+    ShiftRight<T, isSetMask>(dst, src, scalar, mask, repeatTime, params);
+}
 
 NPUEMU_TAILS(Axpy, "axpy", UnaryRepeatParams, (class T, class U),
              (const LocalTensor<T>& dst, const LocalTensor<U>& src, npuemu::Given<U> scalar), (dst, src, scalar))
 NPUEMU_TAILS(Cast, "cast", UnaryRepeatParams, (class T, class U),
              (const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode), (dst, src, mode))
 
-template <class T, bool isSetMask = true>
+template <class T>
 void Duplicate(const LocalTensor<T>& dst, npuemu::Given<T> scalar, int32_t count) { npuemu::call("duplicate", dst, scalar, count); }
 template <class T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T>& dst, npuemu::Given<T> scalar, npuemu::Mask mask, uint8_t repeatTime, uint16_t dstBlockStride,
