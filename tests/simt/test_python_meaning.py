@@ -38,6 +38,7 @@ def emulated(body):
         "m = [TABLE[t % 2].copy(), list(TABLE[0])]\nm[0][t // 4] = m[1][0] = v" + DIGITS,
         "s = 0\nfor k in range(t, v): s += 1\nreturn s",
         "s, step = 0, v * 0 - 2\nfor k in range(t, v - 4, step): s += 1\nreturn s",
+        GRID + "a, b = m\nfor k in range(t):\n    b[0] = a[0] + v\n    a, b = b, a\nreturn 100 * a[0] + b[0]",
         "ok = v and t > 2\nreturn ok",
         "return (1 if v or t & 2 else 0) + 2 * (not (v and t)) + 4 * bool(v & 2 or t)",
     ],
@@ -60,6 +61,7 @@ def test_it_agrees_with_python(body):
         ("return max(range(100))", "a long or run-time range"),
         ("return (v, 1) == (2, 1)", "item by item"),
         ("row = [v, 1]\nif v > 2: v = row.pop()\nreturn v", "fixed length"),
+        (GRID + "if v > 1: row = m[0]\nelse: row = m[1]\nrow[0] = 4" + DIGITS, "took a second name"),
         ("TABLE[t % 2][0] = v\nreturn v", "is constant"),
     ],
 )

@@ -37,6 +37,10 @@ def _has(node: ast.AST, kinds: tuple[type, ...]) -> bool:
     return any(_has(part, kinds) for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt))
 
 
+def _is_alias(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) or (isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice))
+
+
 class Translation:
     def __init__(self, tree: ast.FunctionDef, file: str, declared: Names) -> None:
         """`declared` are the parameters that have a type, which they keep."""
@@ -128,7 +132,7 @@ class Translation:
             case ast.Expr(value):
                 return [ast.Expr(values.condition(value))]
             case ast.Assign([target], value):
-                return self._bind(target, values.visit(value), waiting)
+                return self._bind(target, values.visit(value), waiting, _is_alias(value))
             case ast.Assign(targets, value):
                 kept = values.temporary()
                 return [
@@ -168,14 +172,14 @@ class Translation:
                 return [ast.Expr(runtime("require", values.condition(test), ast.Constant(ast.unparse(test))))]
         values.refuse(node)
 
-    def _bind(self, target: ast.expr, value: ast.expr, waiting: _Waiting) -> list[ast.stmt]:
+    def _bind(self, target: ast.expr, value: ast.expr, waiting: _Waiting, is_alias: bool = False) -> list[ast.stmt]:
         values = self._values
         match target:
             case ast.Name(name):
                 if name in self._declared:
                     value = runtime("annotated", load(self._type_of(name)), value)
                 if awaited := _awaited(name, waiting):
-                    value = runtime("assign", value, load(name), ast.Constant(name), awaited)
+                    value = runtime("assign", value, load(name), ast.Constant(name), awaited, ast.Constant(is_alias))
                 made = [_let(name, value)]
                 if name in self._doubtful:
                     mask = ast.Attribute(load(THREADS), "mask", ast.Load())

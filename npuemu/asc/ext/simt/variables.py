@@ -34,6 +34,17 @@ UNSET: Any = type("Unset", (), {})()
 class Fixed(list[Any]):
     """A list from outside the function. Threads read it, and none changes it."""
 
+    reason = "a list from outside the function is constant; copy it with list(...), or use simt.shared"
+
+
+class _Alias(Fixed):
+    """What Python would share with another name, and is a copy here. A store to it would not reach that name."""
+
+    reason = (
+        "this list took a second name in a run-time branch or loop, and cannot be stored to through it; "
+        "choose it as `a if condition else b`, swap as `a, b = b, a`, or copy it with list(...)"
+    )
+
 
 class _Picked(list[Any]):
     """The list `first` for the threads of `mask`, and `second` for the others. A store reaches those too."""
@@ -97,8 +108,17 @@ def _alike(new: Value, old: Value, variable: str) -> tuple[Value, Value]:
     return new, old
 
 
-def assign(threads: Threads, new: Value, old: Value, variable: str, is_awaited: bool) -> Value:
-    return blend(threads.mask, new, old, f"`{variable}`") if is_awaited else new
+def assign(threads: Threads, new: Value, old: Value, variable: str, is_awaited: bool, is_alias: bool) -> Value:
+    """`is_alias` says whether `new` is also held by another variable or in a list."""
+    if not is_awaited:
+        return new
+    value = blend(threads.mask, new, old, f"`{variable}`")
+    is_copy = type(value) is list and value is not new
+    return _aliased(value) if is_copy and (is_alias or type(old) is _Alias) else value
+
+
+def _aliased(value: Any) -> Any:
+    return _Alias(map(_aliased, value)) if isinstance(value, list) else value
 
 
 def settled(threads: Threads, value: Value) -> Value:
@@ -181,8 +201,8 @@ def set_item(threads: Threads, value: Value, holder: Any, index: Value, is_await
 
 
 def _store(mask: Mask, value: Value, holder: list[Any], index: Any) -> None:
-    if type(holder) is Fixed:
-        raise UsageError("a list from outside the function is constant; copy it with list(...), or use simt.shared")
+    if isinstance(holder, Fixed):
+        raise UsageError(holder.reason)
     holder[index] = blend(mask, value, holder[index], "an item of the list")
     if type(holder) is _Picked:
         _store(known(holder.mask) & mask, value, holder.first, index)
