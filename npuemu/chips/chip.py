@@ -31,6 +31,7 @@ class Chip(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     l0b_bytes: Capacity
     l0c_bytes: Capacity
     bias_table_bytes: Capacity
+    fixpipe_buffer_bytes: Capacity = 2048
     l2_mib: Delay
     hbm_gib: Rate
 
