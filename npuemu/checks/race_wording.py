@@ -10,6 +10,7 @@ from npuemu.checks.overlap import shared
 from npuemu.checks.scene import in_pass, where
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.isa.instruction import EVENTS
+from npuemu.isa.simt import ThreadBlock
 from npuemu.trace.source import Site, Sites
 
 
@@ -73,12 +74,20 @@ def describe(
     listed = {access.work.site: access for access in sorted(earlier, key=lambda a: (a.issued, a.writes))}
     marks = [(access.work.site, _deed(access, sites)) for access in [*listed.values(), later]]
     if not one_core:
+        marks = [mark for access in [*listed.values(), later] for mark in _own_lines(access, sites)]
         return "\n".join(lines), _mend_between_cores(first, later, sites), marks + setting.remarks
     if scene.inserts_sync and later.span.memory.is_global:
         fix = "store each byte once; insert_sync deletes the kernel's barriers, and adds none between stores to GM"
     else:
         fix = _mend(max(earlier, key=lambda access: access.issued), later, sites)
     return "\n".join(lines), f"{setting.advice}, {fix}" if setting.advice else fix, marks + setting.remarks
+
+
+def _own_lines(access: Access, sites: Sites) -> Marks:
+    """For a SIMT call, the lines inside its function. Of several that touch the memory, any may be the one."""
+    work, deed = access.work, _deed(access, sites)
+    inner = work.lines.get((access.span.memory, access.writes), set()) if isinstance(work, ThreadBlock) else set()
+    return [(site, f"or here, {deed}" if k else deed) for k, site in enumerate(sorted(inner) or [work.site])]
 
 
 def parted(first: Access, later: Access) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -118,6 +127,8 @@ def _mend_between_cores(first: Access, later: Access, sites: Sites) -> str:
             "give iterate_all wait_iterate_all=True, and call wait_iterate_all() between these lines; "
             "if the call was another vector core's, add sync_all after its wait"
         )
+    if isinstance(later.work, ThreadBlock) and later.work.is_of_grid:
+        return "blocks run in any order: give each elements of its own, use atomics alone, or launch twice"
     if _has_heard(first, later):
         pipe = _signalling(first).name
         return f"set the cross-core flag from PIPE_{pipe}; or, before the signal, pipe_barrier(PipeID.PIPE_ALL)"

@@ -4,7 +4,7 @@ import numpy as np
 
 from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Instruction
-from npuemu.isa.memory import Array
+from npuemu.isa.memory import Array, Memory
 from npuemu.isa.span import Span, burst_starts
 
 WARP = 32
@@ -16,10 +16,14 @@ class ThreadBlock(Instruction):
 
     pipe = Pipe.V
     ordered_by_hardware = True
+    is_of_grid = False
+    """Whether it is all that its block of a pure SIMT launch does."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.atomic_writes = ()
+        self.lines: dict[tuple[Memory, bool], set[int]] = {}
+        """For a memory, and for loads or for stores, the sites inside the function that made them."""
         self._stored: dict[Span, Array] = {}
 
     def execute(self) -> None:

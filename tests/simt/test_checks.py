@@ -117,6 +117,17 @@ def test_a_plain_store_races_with_another_blocks_atomic():
     assert [finding.code for finding in diagnose(body[2, 1], [2, 1, 1])] == ["race"]
 
 
+def test_a_race_between_blocks_names_the_lines_of_the_threads():
+    @simt.function
+    def body(x, y, mended: Bool):
+        v = x[0] if mended else y[1 - simt.block_idx.x]
+        y[simt.block_idx.x] = v + 1
+
+    (finding,) = diagnose(body[2, 1], [2, 2])
+    for words in ("error[race]", "v = x[0] if mended", "y[simt.block_idx.x] = v + 1", "launch twice"):
+        assert words in str(finding)
+
+
 def test_scattered_stores_race_only_where_they_meet():
     @simt.function
     def body(at, y):

@@ -149,6 +149,8 @@ class Call:
         work.reads = tuple(span for verb, span in spans if verb == "reads")
         work.writes = tuple(span for verb, span in spans if verb != "reads")
         work.atomic_writes = tuple(span for verb, span in spans if verb == "updates")
+        if threads.memory.hazards:
+            work.lines = threads.memory.hazards.lines
         knowledge.finish(work.writes)
         work.has_unknown_operand = isinstance(knowledge, Partial) and knowledge.is_spoilt
         if simulation.checker and simulation.values.runs_effects:

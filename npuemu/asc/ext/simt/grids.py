@@ -69,6 +69,7 @@ class _Grid:
             simulation.culprit = core.scene, self.definition, ()
             raise
         work.site = core.scene.exit_site = self.definition
+        work.is_of_grid = True
         core.issue(work)
 
 

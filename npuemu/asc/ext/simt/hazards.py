@@ -84,6 +84,8 @@ class Hazards:
         self._threads, self._ledger = threads, ledger
         self._deferred: defaultdict[_Stamps, list[tuple[Touch, str]]] = defaultdict(list)
         """Reads of memory that nothing has written in this interval. Most never need a stamp."""
+        self.lines: defaultdict[tuple[Memory, bool], set[int]] = defaultdict(set)
+        """The sites that have touched each memory, by whether they changed it."""
         self.barrier()
 
     def barrier(self) -> None:
@@ -92,6 +94,7 @@ class Hazards:
         self._deferred.clear()
 
     def read(self, touch: Touch, is_fresh: bool) -> None:
+        self.lines[touch.region.memory, False].add(touch.site)
         stamps, verb = self._ledger.of(touch.region.memory), _FRESH_READS if is_fresh else _READS
         if self._interval in (stamps.latest[_WRITES], stamps.latest[_UPDATES]):
             self._share(stamps, touch, verb)
@@ -101,12 +104,14 @@ class Hazards:
                 self._catch_up(stamps)
 
     def update(self, touch: Touch) -> None:
+        self.lines[touch.region.memory, True].add(touch.site)
         stamps = self._ledger.of(touch.region.memory)
         self._catch_up(stamps)
         self._share(stamps, touch, _UPDATES)
 
     def write(self, touch: Touch, values: Array | None) -> None:
         """Call it before the store takes effect. `values` are None if they are unknown."""
+        self.lines[touch.region.memory, True].add(touch.site)
         stamps = self._ledger.of(touch.region.memory)
         self._catch_up(stamps)
         granules, lanes, marks = self._meet(stamps, touch, _WRITES)
