@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -22,6 +23,8 @@ CACHE = "NPUEMU_CACHE"
 MAX_KEPT = 200
 MAX_SOURCE = 16 << 20
 
+_ABANDONED = 24 * 3600
+"""Seconds after which a build cannot still be running."""
 _RUNTIME = INCLUDE.with_name("runtime")
 _CORE_VERSIONS = {2201: 220, 3510: 310}
 # Calls are traced to their lines by frame pointers and fixed addresses, and no optimiser may merge or move them.
@@ -163,3 +166,6 @@ def _trim(folder: Path) -> None:
     with suppress(OSError):
         for old in sorted(folder.glob("*.bin"), key=os.path.getmtime)[:-MAX_KEPT]:
             old.unlink()
+        for scratch in folder.glob(".part-*"):  # of a build that was killed
+            if scratch.stat().st_mtime < time.time() - _ABANDONED:
+                shutil.rmtree(scratch)

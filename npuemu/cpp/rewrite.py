@@ -17,6 +17,7 @@ from npuemu.cpp.syntax import NAME, blanked, closing, listed, opening
 
 INCLUDE = Path(__file__).resolve().with_name("include")
 _MARKER = re.compile(r'\n# (\d+) "((?:\\.|[^"\\\n])*)"([ \d]*)(?=\n)')
+_ESCAPED_MARKER = re.compile(r'\n# \d+ "[^\\\n]*\\[^\n]*')
 _GAP = "\n#\0"
 _QUALIFIER = re.compile(r"\b(?:__global__|__vector__|__cube__|__kfc_workspace__|__mix__\s*\([^()]*\))")
 _LAUNCH = re.compile(r"(?<!operator)<<\s*<([^;]*?)>>\s*>(?=\s*\()")
@@ -49,7 +50,7 @@ class Unit:
     def __init__(self, text: str, tiling_type: str = "") -> None:
         self._markers: list[tuple[int, str, int]] = []
         self._set_aside: list[str] = []
-        text, code = self._users_part("\n" + text)
+        text, code = self._users_part(_ESCAPED_MARKER.sub(_unescaped, "\n" + text))
         self.text = text
         """The user's code, with a gap for each line marker and each stretch of system headers or of ours."""
         self.code = code
@@ -148,6 +149,11 @@ class Unit:
             self._edits += [(closed, closed, f"}}{passed});")]
             return function
         return None
+
+
+def _unescaped(marker: re.Match[str]) -> str:
+    """clang++ writes the bytes of a path beyond ASCII in octal, and its later versions cannot read them back."""
+    return re.sub(r"\\(?:([23][0-7]{2})|.)", lambda e: chr(0xDC00 + int(e[1], 8)) if e[1] else e[0], marker[0])
 
 
 @lru_cache(maxsize=1024)

@@ -124,3 +124,9 @@ def test_messages_take_cpp_spellings_but_keep_the_users_names():
     said = "`data_copy` of `block_len`, `add` and `max`: add set_flag with HardEvent.V_S, is_pad=True, then enque"
     expected = "`DataCopy` of `block_len`, `Add` and `max`: add SetFlag with HardEvent::V_S, isPad=true, then EnQue"
     assert spelled(frozenset({"block_len", "max"}), said) == expected
+
+
+def test_a_path_that_clang_wrote_in_octal_goes_back_as_bytes():
+    unit = Unit('# 1 "/\\347\\256\\227/a\\\\347.asc"\nint x;\n')
+    assert unit.files == {"/算/a\\347.asc"}
+    assert '"/算/a\\\\347.asc"'.encode() in unit.rewritten().encode(errors="surrogateescape")

@@ -1,6 +1,7 @@
 """`npuemu run` on whole C++ programs."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -162,6 +163,14 @@ def test_sources_headers_and_macros(tmp_path, capfd):
     assert "k.h:6  SetFlag<HardEvent::V_MTE2>(0);" in capfd.readouterr().out
 
 
+def test_a_build_is_not_reused_for_other_macros_or_another_compiler(tmp_path, monkeypatch):
+    source = "#ifndef STATUS\n#define STATUS 0\n#endif\nint main() { return STATUS + (sizeof(L'a') == 2); }"
+    assert run_source(tmp_path, source).status == 0
+    assert run_source(tmp_path, source, "-DSTATUS=1").status == 1
+    monkeypatch.setenv("CXX", shlex.join([*build.compiler(), "-fshort-wchar"]))
+    assert run_source(tmp_path, source).status == 1
+
+
 def test_builds_are_cached_by_content(tmp_path, monkeypatch):
     monkeypatch.setenv(build.CACHE, str(tmp_path / "cache"))
     header, source = (
@@ -172,7 +181,10 @@ def test_builds_are_cached_by_content(tmp_path, monkeypatch):
     def programs():
         return {path: path.stat().st_ino for path in (tmp_path / "cache").rglob("*.bin")}
 
+    abandoned, running = (tmp_path / "cache" / "cpp" / f".part-{name}" for name in "ab")
+    abandoned.mkdir(parents=True), running.mkdir(), os.utime(abandoned, (0, 0))
     assert run_source(tmp_path, source).status == 0
+    assert (abandoned.exists(), running.exists()) == (False, True)
     first = programs()
     assert run_source(tmp_path, source + " // a comment").status == 0
     assert programs() == first != {}
