@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
-from npuemu.asc.enums import HardEvent, TPosition
+from npuemu.asc.enums import AnyPosition, HardEvent
 from npuemu.errors import Fault
 from npuemu.isa.instruction import FLAG_IDS
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class EventIds:
     def __init__(self) -> None:
         self._holders: defaultdict[HardEvent, list[int | None]] = defaultdict(lambda: [None] * FLAG_IDS)
-        self._held: defaultdict[TPosition, dict[Slot, None]] = defaultdict(dict)
+        self._held: defaultdict[AnyPosition, dict[Slot, None]] = defaultdict(dict)
 
     def lowest(self, event: HardEvent) -> int:
         holders = self._holders[event]
@@ -38,7 +38,7 @@ class EventIds:
     def release(self, event: HardEvent, event_id: int) -> None:
         self._holders[event][event_id] = None
 
-    def hold(self, position: TPosition, slot: "Slot") -> None:
+    def hold(self, position: AnyPosition, slot: "Slot") -> None:
         """Each buffer in use at a position will need an id of the position's events."""
         held = self._held[position]
         if len(held) == FLAG_IDS:
@@ -51,5 +51,5 @@ class EventIds:
             )
         held[slot] = None
 
-    def let_go(self, position: TPosition, slot: "Slot") -> None:
+    def let_go(self, position: AnyPosition, slot: "Slot") -> None:
         self._held[position].pop(slot, None)
