@@ -24,7 +24,8 @@ ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
 ADD, MATMUL, _ = workloads().values()
 CONTESTS = {
     "triton_kernels.py": [
-        ("add", ADD, "add", 7, "3 (6)"),
+        ("add; the peer has masks", ADD, "masked", 5, "3 (6)"),
+        ("add; the peer has none", ADD, "bare", 5, "3 (6)"),
         ("matmul; the peer indexes at each step", MATMUL, "indexing", 5, "4 (10)"),
         ("matmul; the peer advances pointers", MATMUL, "advancing", 5, "4 (10)"),
     ],

@@ -1,4 +1,4 @@
-"""The add and two matmuls under Triton's interpreter. Each line of input names one; the reply is its seconds."""
+"""Two adds and two matmuls under Triton's interpreter. Each line of input names one; the reply is its seconds."""
 
 import os
 import sys
@@ -14,10 +14,20 @@ BLOCKS, TILES, TILE, SIDE = 48, 32, 4096, 1024
 
 
 @triton.jit
-def add_kernel(x, y, z, tiles: tl.constexpr, tile: tl.constexpr):
+def bare(x, y, z, _, tiles: tl.constexpr, tile: tl.constexpr):
+    """Like ours, it takes only whole tiles."""
     for i in range(tiles):
         at = (tl.program_id(0) * tiles + i) * tile + tl.arange(0, tile)
         tl.store(z + at, tl.load(x + at) + tl.load(y + at))
+
+
+@triton.jit
+def masked(x, y, z, length, tiles: tl.constexpr, tile: tl.constexpr):
+    """With the masks that Triton's kernels usually have."""
+    for i in range(tiles):
+        at = (tl.program_id(0) * tiles + i) * tile + tl.arange(0, tile)
+        inside = at < length
+        tl.store(z + at, tl.load(x + at, inside) + tl.load(y + at, inside), inside)
 
 
 @triton.jit
@@ -47,10 +57,10 @@ def indexing(a, b, c, side, m: tl.constexpr, n: tl.constexpr, k: tl.constexpr):
     tl.store(c + rows * side + columns, total, (rows < side) & (columns < side))
 
 
-def add() -> float:
+def add(kernel) -> float:
     x, y, z = torch.rand(3, BLOCKS * TILES * TILE)
     start = time.perf_counter()
-    add_kernel[(BLOCKS,)](x, y, z, TILES, TILE)
+    kernel[(BLOCKS,)](x, y, z, len(x), TILES, TILE)
     seconds = time.perf_counter() - start
     torch.testing.assert_close(z, x + y)
     return seconds
@@ -65,8 +75,15 @@ def matmul(kernel) -> float:
     return seconds
 
 
+KERNELS = {
+    "bare": (add, bare),
+    "masked": (add, masked),
+    "advancing": (matmul, advancing),
+    "indexing": (matmul, indexing),
+}
+
 if __name__ == "__main__":
     print(f"Triton {triton.__version__}", flush=True)
     for line in sys.stdin:
-        name = line.strip()
-        print(add() if name == "add" else matmul({"advancing": advancing, "indexing": indexing}[name]), flush=True)
+        work, kernel = KERNELS[line.strip()]
+        print(work(kernel), flush=True)
