@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import math
 import numbers
 import re
 from collections.abc import Iterator, Mapping
@@ -83,7 +84,7 @@ def encoded(what: str, value: Any, element: str, size: int) -> bytes:
         return data
     if not element:
         raise UsageError(f"{what} is a struct; give it a dict, a dataclass, an asc Struct or bytes, not {value!r}")
-    dtype = DataType(element)
+    dtype = DataType("uint8" if element == "bool" else element)
     items = np.array(value, object).reshape(-1).tolist()
     if len(items) * dtype.size > size:
         raise UsageError(f"{what} holds {size // dtype.size} of {dtype}, and was given {len(items)}")
@@ -91,6 +92,13 @@ def encoded(what: str, value: Any, element: str, size: int) -> bytes:
     for item in items:
         if not isinstance(item, takes):
             raise UsageError(f"{what} is {dtype}, and was given {item!r:.80}")
-        if dtype.is_int() and not dtype.low <= int(item) <= dtype.high:
-            raise UsageError(f"{what} is {dtype}, which cannot hold {item}")
+        if not _fits(item, dtype) or (element == "bool" and item > 1):
+            raise UsageError(f"{what} is {element}, which cannot hold {item}")
     return np.array(items, dtype.numpy).tobytes().ljust(size, b"\0")
+
+
+def _fits(number: Any, dtype: DataType) -> bool:
+    if dtype.is_int():
+        return dtype.low <= int(number) <= dtype.high
+    with np.errstate(over="ignore"):
+        return math.isinf(number) or not np.isinf(np.array(number, dtype.numpy))

@@ -139,9 +139,15 @@ class _Build:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.units = recipe, preprocess(recipe)
         self.contents = {file: _content(file) for unit in self.units for file in sorted(unit.files)}
+        folders = {*map(str, recipe.include_dirs), *map(os.path.dirname, self.contents)}
+        names = {file[len(top) + 1 :] for file in self.contents for top in folders if file.startswith(top + os.sep)}
+        places = (os.path.join(folder, name) for folder in folders for name in names)
+        self._vacant = [place for place in places if not os.path.exists(place)]
+        """Where a new file could be included in place of one of these."""
 
     def is_current(self) -> bool:
-        return all(_content(file) == content for file, content in self.contents.items())
+        is_same = all(_content(file) == content for file, content in self.contents.items())
+        return is_same and not any(map(os.path.exists, self._vacant))
 
     def mentions(self, text: str) -> bool:
         """Before preprocessing."""

@@ -154,3 +154,21 @@ def test_templates_macros_and_values(tmp_path):
 def test_a_kernel_must_be_named_exactly(tmp_path, name, words):
     with pytest.raises(npuemu.UsageError, match=words):
         load_source(tmp_path, SEVERAL, name)
+
+
+def test_a_new_header_that_hides_another_is_noticed_and_values_must_fit(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    first.mkdir(), second.mkdir()
+    (second / "value.h").write_text("#define VALUE 1")
+    code = '#include "value.h"\n__global__ __vector__ void k(float* y, bool b, half h) { y[0] = VALUE + b + h; }'
+    kernel, y = load_source(tmp_path, code, include_dirs=[first, second]), np.zeros(1, np.float32)
+    kernel[1](y, True, 0.5)
+    assert y[0] == 2.5
+    (first / "value.h").write_text("#define VALUE 10")
+    kernel[1](y, 0, 0.5)
+    assert y[0] == 10.5
+    kernel[1](y, 0, -np.inf)
+    assert y[0] == -np.inf
+    for values, words in (((2, 0), "bool, which cannot hold 2"), ((0, 1e6), "float16, which cannot hold")):
+        with pytest.raises(npuemu.UsageError, match=words):
+            kernel[1](y, *values)

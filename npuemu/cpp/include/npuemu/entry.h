@@ -17,9 +17,12 @@ void enter(void (*kernel)(P...), void* closure) {
     std::apply(kernel, std::tuple<P&...>{*reinterpret_cast<P*>((next += slot(sizeof(P))) - slot(sizeof(P)))...});
 }
 
+template <class T>
+constexpr const char* value_name() { return std::is_same_v<std::remove_cv_t<T>, bool> ? "bool" : element_name<T>(); }
+
 template <class... P>
 void describe(void (*)(P...)) {
-    (call("arguments:Parameter", std::is_pointer_v<P>, element_name<std::remove_pointer_t<P>>(), sizeof(P)), ...);
+    (call("arguments:Parameter", std::is_pointer_v<P>, std::is_pointer_v<P> ? element_name<std::remove_pointer_t<P>>() : value_name<P>(), sizeof(P)), ...);
 }
 
 // The struct that fills a parameter: its own type or what it points to, or else `Default`.
@@ -32,7 +35,7 @@ void describe_struct(const S& whole) { call("arguments:initial_bytes", bytes(&wh
 template <class S, class F>
 void describe_field(const S& whole, const F& field) {
     size_t offset = reinterpret_cast<const char*>(&field) - reinterpret_cast<const char*>(&whole);
-    call("arguments:Member", offset, element_name<std::remove_all_extents_t<F>>(), sizeof field);
+    call("arguments:Member", offset, value_name<std::remove_all_extents_t<F>>(), sizeof field);
 }
 
 }  // namespace npuemu
