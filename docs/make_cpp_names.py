@@ -34,7 +34,7 @@ TOPICS = {
     "Images": "npuemu/images.h",
     "Scalars and traits": "npuemu/scalars.h",
     "Debugging": "npuemu/debugging.h",
-    "Matmul": "npuemu/matmul.h npuemu/matmul_config.h",
+    "Matmul": "npuemu/matmul.h npuemu/matmul_callbacks.h npuemu/matmul_config.h",
     "Tiling data": "npuemu/tiling_data.h kernel_tiling/kernel_tiling.h register/tilingdata_base.h "
     "ascendc/host_api/tiling/template_argument.h",
     "The host's platform and tilers": "tiling/platform/platform_ascendc.h npuemu/matmul_tilers.h",
@@ -45,7 +45,7 @@ TOPICS = {
 _PLUMBING = {"Name", "Mask", "Count", "Object", "Queue", "Arena", "Place", "View", "Loop", "Identity", "Entry", "Tag"}
 _PLUMBING |= {"Same", "Given", "Members", "Keyword", "Putting", "Element", "Float16", "Narrow", "NoTilingType", "Reply"}
 _PLUMBING |= {"MatrixType", "MatmulObject", "Result", "ScratchRange", "Taken", "FIGURES", "USUAL", "UNSIZED", "NO_PADS"}
-_PLUMBING |= {"BIAS", "INFINITE", "Params", "Target", "Tensor", "std", "type"}
+_PLUMBING |= {"BIAS", "INFINITE", "Params", "Target", "Tensor", "std", "type", "Bytes", "CopyIn", "CopyOut", "Numbers"}
 _DECLARATIONS = (
     r"(?<![<,] )(?<!<)\b(?:struct|class|enum) (?!class\b)(\w+)(?= *[{:;])",
     r"\busing (\w+) =",

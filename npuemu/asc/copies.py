@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from npuemu.asc.arguments import bound, field, overloaded, require_types, same_type, scalar
+from npuemu.asc.arguments import bound, field, overloaded, require_types, same_type, scalar, typed
 from npuemu.asc.atomics import issue_copy
 from npuemu.asc.cube_stores import copy_result
-from npuemu.asc.enums import TPosition
+from npuemu.asc.enums import Position, TPosition
 from npuemu.asc.features import require
+from npuemu.asc.fixpipe_buffer import copy_scales
 from npuemu.asc.loop_mode import ONCE, check_passes, loops_of, refuse_in_loop_mode
 from npuemu.asc.neighbours import in_cube_core
 from npuemu.asc.params import (
@@ -25,11 +26,12 @@ from npuemu.asc.paths import runs_here as runs_here
 from npuemu.asc.piecewise import copy_slices, copy_to_nd
 from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import materialised
-from npuemu.asc.tensors import BaseTensor
+from npuemu.asc.tensors import BaseTensor, LocalTensor
+from npuemu.asc.tscm import request_copy
 from npuemu.checks.scene import where
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import float16, float32, int32
-from npuemu.isa.hardware import BLOCK, Space, round_up
+from npuemu.isa.hardware import BLOCK, CoreKind, Space, round_up
 from npuemu.isa.memory import Tensor
 from npuemu.isa.span import Dims, Span
 from npuemu.isa.transfer import NdToNz, PaddedLoad, Transfer, Widening
@@ -39,11 +41,18 @@ _PLAIN = {(GM, UB), (UB, GM), (UB, UB), (GM, L1), (L1, GM)}
 _LINEAR = _PLAIN | {(L1, Space.BIAS_TABLE), (UB, L1)}
 _BIAS_TYPES = {(float32, float32), (int32, int32), (float16, float32)}
 _BIAS_BLOCK = 64
+_TSCM, _FIXPIPE_BUFFER = Position.TSCM, Position.C2PIPE2GM
 
 
 def data_copy(dst: BaseTensor, src: BaseTensor, *args: Any, **kwargs: Any) -> None:
     """Copy `count` elements, rounded down to 32-byte blocks; or as a parameter struct or two lists of slices say."""
-    overloaded("data_copy", _FORMS, (running.get(), dst, src), args, kwargs)
+    program, position = running.get(), getattr(dst, "position", None)
+    if position is _FIXPIPE_BUFFER:
+        copy_scales(program, dst, src, args, kwargs)
+    elif position is _TSCM and program.kind is CoreKind.VECTOR:
+        request_copy(program, typed(dst, LocalTensor, "`dst`"), src, args, kwargs)
+    else:
+        overloaded("data_copy", _FORMS, (program, dst, src), args, kwargs)
 
 
 def data_copy_pad(dst: BaseTensor, src: BaseTensor, *args: Any, **kwargs: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from npuemu.asc.arguments import field, member, operand, overloaded, require_types, typed
 from npuemu.asc.atomics import issue_copy
 from npuemu.asc.enums import CO2Layout, QuantModes
+from npuemu.asc.fixpipe_buffer import column_scales, overwrite_scales
 from npuemu.asc.params import DataCopyCO12DstParams, FixpipeConfig, FixpipeParamsV220
 from npuemu.asc.paths import runs_here
 from npuemu.asc.program import Program, running
@@ -75,18 +76,15 @@ def _with_scales(
 ) -> None:
     require_types("fixpipe", (operand(cbuf_workspace, "fixpipe", "cbuf_workspace", Space.L1).dtype,), {(uint64,)})
     _store(program, "fixpipe", dst, src, params, _is_row_major(config), cbuf_workspace)
+    overwrite_scales(program)
 
 
 def copy_result(program: Program, dst: Tensor, src: Tensor, intri_params: DataCopyCO12DstParams) -> None:
-    """`data_copy` out of L0C. It moves one matrix, and its scale comes from a register."""
+    """`data_copy` out of L0C. It moves one matrix, and its scales come from a register or the Fixpipe buffer."""
     if not runs_here(program, "data_copy", dst, src, _PATHS):
         return
     p, word = intri_params, program.state(_Quantisation).word
-    if p.quant_pre in _PER_COLUMN:
-        raise UnsupportedError(
-            f"npuemu does not emulate `data_copy` with {p.quant_pre.name}: its scales come from the Fixpipe "
-            "buffer, which pyasc cannot fill; use fixpipe with cbuf_workspace"
-        )
+    scales = column_scales(program, p.quant_pre.name) if p.quant_pre in _PER_COLUMN else None
     if p.quant_pre in _ONE_SCALE and word is None:
         raise Fault("bad-value", f"{p.quant_pre.name} has no scale yet", "call set_fix_pipe_pre_quant_flag first")
     params = FixpipeParamsV220(
@@ -99,7 +97,7 @@ def copy_result(program: Program, dst: Tensor, src: Tensor, intri_params: DataCo
         relu_en=p.relu_pre,
         is_channel_split=p.channel_split,
     )
-    _store(program, "data_copy", dst, src, params, bool(p.nz2nd_en), None)
+    _store(program, "data_copy", dst, src, params, bool(p.nz2nd_en), scales)
 
 
 def _is_row_major(config: Any) -> bool:

@@ -21,6 +21,16 @@ class TPosition(IntEnum):
     MAX = 12
 
 
+class Position(IntEnum):
+    """For `asc.ext`: the members of the vendor's TPosition that pyasc lacks. They go wherever a TPosition does."""
+
+    TSCM = 13
+    C2PIPE2GM = 14
+
+
+AnyPosition = TPosition | Position
+
+
 class PipeID(IntEnum):
     PIPE_S = 0
     PIPE_V = 1

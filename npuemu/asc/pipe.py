@@ -1,16 +1,17 @@
 """TPipe, which owns the on-chip memories and the event ids."""
 
-from npuemu.asc.arguments import member
-from npuemu.asc.enums import HardEvent, TPosition
+from npuemu.asc.arguments import field, member
+from npuemu.asc.enums import HardEvent, Position, TPosition
 from npuemu.asc.event_ids import EventIds
 from npuemu.asc.flags import checked_id, send_barrier, send_set, send_wait
-from npuemu.asc.pools import Arena
+from npuemu.asc.pools import Arena, _named
 from npuemu.asc.program import Program, running
+from npuemu.asc.queues import TBuf, TQueBind
 from npuemu.asc.scalars import PlainValue, Runtime
 from npuemu.asc.tensors import LocalTensor, space_of
-from npuemu.errors import UsageError
+from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import DataType, int32, uint64
-from npuemu.isa.hardware import CoreKind, Pipe
+from npuemu.isa.hardware import BLOCK, CoreKind, Pipe, Space, round_up
 
 MAX_BUFFERS = 64
 _MATMUL_IDS = range(3)
@@ -50,6 +51,29 @@ class TPipe(Arena):
             for _ in _MATMUL_IDS:
                 send_set(program, HardEvent.M_MTE1, self._ids.take(HardEvent.M_MTE1, self.site))
 
+    def init_buffer(
+        self, que: TQueBind | None = None, num: int | None = None, len: int | None = None, *, buf: TBuf | None = None
+    ) -> None:
+        """Give a queue `num` buffers of `len` bytes. A TBuf takes just one number, its bytes."""
+        queue = que or buf
+        if not (isinstance(queue, TQueBind) and queue._position is Position.TSCM):
+            super().init_buffer(que, num, len, buf=buf)
+            return
+        # TSCM grows down from the end of L1, with a share for each vector core of the block.
+        program, (start, end), top = running.get(), self._ranges[Space.L1], self._tops[Space.L1]
+        count, length = (1, len or num) if isinstance(queue, TBuf) else (num, len)
+        share = field(count, "`num`", 255) * round_up(field(length, "`len`"), BLOCK)
+        shares = program.kernel.mix.vector if program.kind is CoreKind.VECTOR else 1
+        if (floor := end - shares * share) < top:
+            raise Fault(
+                "memory-full",
+                f"L1 is full: `{_named(program, 'que')}` needs {shares} x {share} bytes, and {end - top} are free",
+                "use smaller or fewer buffers; each vector core of a block has its own TSCM",
+            )
+        self._tops[Space.L1] = floor + program.core.sub_block * share * (shares > 1)
+        super().init_buffer(que, num, len, buf=buf)
+        self._tops[Space.L1], self._ranges[Space.L1] = top, (start, floor)
+
     def reset(self) -> None:
         """Wait on the queues' pending events, and take every buffer back."""
         program = running.get()
@@ -85,6 +109,7 @@ class TPipe(Arena):
         self._ids.release(member(event, HardEvent, "`event`"), checked_id(id))
 
     def _empty(self, program: Program) -> None:
+        self._ranges = {space: (0, own.size) for space, own in program.core.memories.items()}
         super()._empty(program)
         self._ids = EventIds()
         for _ in _MATMUL_IDS if self._holds_matmul_ids else ():
@@ -97,6 +122,12 @@ def pop_stack_buffer(dtype: DataType, position: TPosition = TPosition.VECCALC) -
     tensor = LocalTensor(dtype, position, program.pipe._tops[space] if program.pipe else 0)
     tensor.end = tensor.limit
     return tensor
+
+
+def tscm_start() -> int:
+    """The end of L1, less what the TPipe has given to TSCM."""
+    program = running.get()
+    return program.pipe._ranges[Space.L1][1] if program.pipe else program.chip.l1_bytes
 
 
 def get_tpipe_ptr() -> TPipe:

@@ -3,13 +3,13 @@
 import collections
 from typing import Any, NoReturn
 
-from npuemu.asc.arguments import element_type, field, member, typed, whole
-from npuemu.asc.enums import HardEvent, TPosition
+from npuemu.asc.arguments import element_type, field, typed, whole
+from npuemu.asc.enums import AnyPosition, HardEvent, Position, TPosition
 from npuemu.asc.event_ids import EventIds
 from npuemu.asc.flags import send_set, send_wait
 from npuemu.asc.program import Program, running
 from npuemu.asc.scalars import PlainValue, Runtime
-from npuemu.asc.tensors import SPACES, LocalTensor, space_of
+from npuemu.asc.tensors import SPACES, LocalTensor, checked_position, space_of
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int1, int32
 from npuemu.isa.hardware import Pipe, Space
@@ -24,13 +24,14 @@ _PRODUCERS = {
     (Space.L1, Space.L0A): ("MTE1", "M"),
     (Space.L1, Space.L0B): ("MTE1", "M"),
     (Space.L1, Space.BIAS_TABLE): ("MTE1", "M"),
+    (Space.L1, Space.FIXPIPE_BUFFER): ("MTE1", "FIX"),
     (Space.GM, Space.L0A): ("MTE2", "M"),
     (Space.GM, Space.L0B): ("MTE2", "M"),
     (Space.L0C, Space.GM): ("M", "FIX"),
 }
 """For data on its way from one memory to another, the pipe that fills the buffer and the one that drains it."""
 
-_ROUTES = {
+_ROUTES: dict[AnyPosition, tuple[AnyPosition, AnyPosition]] = {
     TPosition.VECIN: (TPosition.GM, TPosition.VECIN),
     TPosition.VECOUT: (TPosition.VECOUT, TPosition.GM),
     TPosition.VECCALC: (TPosition.VECCALC, TPosition.VECCALC),
@@ -41,14 +42,18 @@ _ROUTES = {
     TPosition.B2: (TPosition.B1, TPosition.B2),
     TPosition.C2: (TPosition.C1, TPosition.C2),
     TPosition.CO1: (TPosition.CO1, TPosition.GM),
+    Position.TSCM: (TPosition.GM, Position.TSCM),
+    Position.C2PIPE2GM: (TPosition.C1, Position.C2PIPE2GM),
 }
 _new = object.__new__
 _NO_HANDLES = "npuemu does not emulate `{}`: it serves pools written in C++, and pyasc cannot make a buffer handle"
 
 
-def _events(src: TPosition, dst: TPosition) -> tuple[HardEvent, HardEvent]:
+def _events(src: AnyPosition, dst: AnyPosition) -> tuple[HardEvent, HardEvent]:
     """The event that says a buffer is ready, and the one that says it is free."""
-    route = tuple(SPACES.get(member(end, TPosition, "a position"), Space.GM) for end in (src, dst))
+    route = tuple(SPACES.get(checked_position(end), Space.GM) for end in (src, dst))
+    if dst is Position.TSCM and route[0] is Space.UB:  # the cube core loads it from the workspace
+        route = Space.GM, Space.L1
     if route not in _PRODUCERS:
         raise UsageError(f"this chip has no queue from {src.name} to {dst.name}")
     producer, consumer = _PRODUCERS[route[0], route[1]]
@@ -92,16 +97,18 @@ class TQueBind:
 
     def __init__(
         self,
-        src: TPosition = TPosition.VECIN,
-        dst: TPosition = TPosition.VECIN,
+        src: AnyPosition = TPosition.VECIN,
+        dst: AnyPosition = TPosition.VECIN,
         depth: int = 0,
         mask: int = 0,
     ) -> None:
         self._ready, self._free = _events(src, dst)
+        if dst is Position.TSCM and mask:
+            raise UnsupportedError("npuemu does not emulate a TSCM with a mask; leave it at 0")
         self._place(dst if dst in SPACES else src)
         self._depth = field(depth, "`depth`", 255)
 
-    def _place(self, position: TPosition) -> None:
+    def _place(self, position: AnyPosition) -> None:
         self._position, self._space = position, space_of(position)
         self._name = "the queue"
         self._slots: list[Slot] = []
@@ -327,7 +334,7 @@ class TQueBind:
 class TQue(TQueBind):
     """A queue at one position, whose events follow from what usually fills and drains that position."""
 
-    def __init__(self, pos: TPosition = TPosition.VECIN, depth: int | None = None, mask: int = 0) -> None:
+    def __init__(self, pos: AnyPosition = TPosition.VECIN, depth: int | None = None, mask: int = 0) -> None:
         if depth is None or isinstance(depth, PlainValue):
             raise UsageError("TQue needs a compile-time `depth`; 1 is usual, with double buffering too")
         space_of(pos)
@@ -337,7 +344,7 @@ class TQue(TQueBind):
 class TBuf(TQueBind):
     """Scratch memory. It sets no flags, so ordering its uses is up to the kernel."""
 
-    def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
+    def __init__(self, pos: AnyPosition = TPosition.VECCALC) -> None:
         self._place(pos)
         self._depth = 1
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 from npuemu.asc.addresses import address_of
 from npuemu.asc.arguments import bound, element_type, field, member, scalar, typed, whole
 from npuemu.asc.dumps import print_blocks, save_bytes
-from npuemu.asc.enums import CacheMode, CacheRwMode, TPosition
+from npuemu.asc.enums import AnyPosition, CacheMode, CacheRwMode, Position, TPosition
 from npuemu.asc.program import running
 from npuemu.asc.scalars import PlainValue, Runtime, converted
 from npuemu.asc.shapes import ShapeInfo
@@ -19,7 +19,7 @@ from npuemu.isa.scalar import ScalarLoad, ScalarStore
 if TYPE_CHECKING:
     from npuemu.asc.queues import Slot
 
-SPACES = {
+SPACES: dict[AnyPosition, Space] = {
     TPosition.VECIN: Space.UB,
     TPosition.VECOUT: Space.UB,
     TPosition.VECCALC: Space.UB,
@@ -30,12 +30,18 @@ SPACES = {
     TPosition.B2: Space.L0B,
     TPosition.CO1: Space.L0C,
     TPosition.C2: Space.BIAS_TABLE,
+    Position.TSCM: Space.L1,
+    Position.C2PIPE2GM: Space.FIXPIPE_BUFFER,
 }
 _new = object.__new__
 
 
-def space_of(position: TPosition) -> Space:
-    if member(position, TPosition, "a position") not in SPACES:
+def checked_position(position: Any, what: str = "a position") -> AnyPosition:
+    return position if type(position) is Position else member(position, TPosition, what)
+
+
+def space_of(position: AnyPosition) -> Space:
+    if checked_position(position) not in SPACES:
         raise UsageError(f"TPosition.{position.name} is not an on-chip memory of this chip")
     return SPACES[position]
 
@@ -240,10 +246,10 @@ class LocalTensor(BaseTensor):
     end: int
     extent: tuple[int, int]
     """The first byte of its buffer, and the one after the last."""
-    position: TPosition
+    position: AnyPosition
     slot: "Slot | None"
 
-    def __init__(self, dtype: DataType, pos: TPosition | None = None, addr: int = 0, tile_size: int = 0) -> None:
+    def __init__(self, dtype: DataType, pos: AnyPosition | None = None, addr: int = 0, tile_size: int = 0) -> None:
         self.dtype = element_type(dtype, "the first argument of LocalTensor")
         self.shape = self.shape_info = self.slot = None
         if pos is None:

@@ -10,6 +10,7 @@ from npuemu.asc import adv
 from npuemu.asc.adv.matmul_cube import Owner
 from npuemu.asc.adv.matmul_links import DirectLink, Link
 from npuemu.asc.adv.matmul_setup import Registration
+from npuemu.asc.program import BodyEnded
 from npuemu.asc.structs import plain_fields
 from npuemu.cpp.library import unpacked
 from npuemu.errors import Fault, UnsupportedError
@@ -66,6 +67,18 @@ class Matmul(adv.Matmul):
                 "mark the kernel's workspace parameter __kfc_workspace__, or define ASCENDC_CUBE_ONLY",
             )
         adv.register_matmul(pipe, workspace, self)
+
+    def register_and_serve(self, pipe: asc.TPipe, workspace: asc.GlobalAddress | None) -> None:
+        """A cube core serves at once, since its process must still be there to run callbacks."""
+        try:
+            self.register(pipe, workspace)
+        except BodyEnded:
+            self._program.at_exit.pop()()
+            raise
+
+    def set_user_word(self, tiling_ptr: int) -> None:
+        """`SetUserDefInfo`, which takes any number."""
+        self._callbacks = self._callbacks._replace(tiling_ptr=tiling_ptr)
 
     def join(self, first: "Matmul") -> None:
         """The objects of one REGIST_MATMUL_OBJ share the first one's way to the cube."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from npuemu.isa import nibbles
 from npuemu.isa.dtypes import bfloat16, float16, float32, int4, int8, int32
-from npuemu.isa.hardware import BLOCK, FRACTAL, Pipe, ceil_div, round_up
+from npuemu.isa.hardware import BLOCK, FRACTAL, Pipe, Space, ceil_div, round_up
 from npuemu.isa.instruction import Instruction
 from npuemu.isa.memory import Array, Tensor
 from npuemu.isa.quantisation import quantised
@@ -207,7 +207,7 @@ class Fixpipe(Transfer):
         self.types = source.tensor.dtype, target.tensor.dtype
         if isinstance(scales, Span):
             self.reads = (source, scales)
-            self.nbytes += scales.nbytes
+            self.nbytes += scales.nbytes * (scales.memory.space is Space.L1)  # else they have been moved already
 
     def arrange(self, data: Array) -> Array:
         source, target = self.types

@@ -28,6 +28,7 @@ class Space(StrEnum):
     L0B = "L0B"
     L0C = "L0C"
     BIAS_TABLE = "bias table"
+    FIXPIPE_BUFFER = "Fixpipe buffer"
 
 
 class CoreKind(StrEnum):
@@ -49,6 +50,7 @@ ALIGNMENT = {
     Space.L0B: 512,
     Space.L0C: 64,
     Space.BIAS_TABLE: 64,
+    Space.FIXPIPE_BUFFER: 128,
 }
 
 

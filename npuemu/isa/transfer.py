@@ -22,6 +22,7 @@ PATHS = {
     (Space.L1, Space.L0A): Pipe.MTE1,
     (Space.L1, Space.L0B): Pipe.MTE1,
     (Space.L1, Space.BIAS_TABLE): Pipe.MTE1,
+    (Space.L1, Space.FIXPIPE_BUFFER): Pipe.FIX,
     (Space.L0C, Space.GM): Pipe.FIX,
     (Space.L0C, Space.L1): Pipe.FIX,
     (Space.L0C, Space.UB): Pipe.FIX,

@@ -156,8 +156,7 @@ def test_a_copy_out_of_l0c_needs_its_scale_in_the_register():
         return lambda at: asc.data_copy(at("GM"), at("L0C", I32), asc.DataCopyCO12DstParams(16, 16, 16, 16, mode))
 
     assert "set_fix_pipe_pre_quant_flag" in Bench(gm=F16).fault(copy(Q.DEQF16)).fix
-    with pytest.raises(npuemu.UnsupportedError, match="cbuf_workspace"):
-        Bench(gm=F16).run(copy(Q.VDEQF16))
+    assert "cbuf_workspace" in Bench(gm=F16).fault(copy(Q.VDEQF16)).fix
 
 
 def test_rows_that_overlap_are_reported():

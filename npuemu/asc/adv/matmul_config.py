@@ -9,6 +9,7 @@ from npuemu.asc.adv.cube_tiling import MatmulApiStaticTiling
 from npuemu.asc.adv.matmul_plan import Room, deepened, plan_of
 from npuemu.asc.arguments import element_type, member, typed, whole
 from npuemu.asc.enums import (
+    AnyPosition,
     BatchMode,
     CubeFormat,
     IterateMode,
@@ -16,10 +17,10 @@ from npuemu.asc.enums import (
     LayoutMode,
     MatmulConfigMode,
     ScheduleType,
-    TPosition,
 )
 from npuemu.asc.params import U32, Params
 from npuemu.asc.program import HOST, running
+from npuemu.asc.tensors import checked_position
 from npuemu.engine.device import current_device
 from npuemu.errors import UsageError
 from npuemu.isa.dtypes import DataType
@@ -46,14 +47,14 @@ __all__ = [
 class MatmulType:
     """`is_trans` only permits transposing; `set_tensor_a` and `set_tensor_b` ask for it."""
 
-    position: TPosition
+    position: AnyPosition
     format: CubeFormat
     dtype: DataType
     is_trans: bool = False
     layout: LayoutMode = LayoutMode.NONE
 
     def __post_init__(self) -> None:
-        member(self.position, TPosition, "`position` of MatmulType")
+        checked_position(self.position, "`position` of MatmulType")
         member(self.format, CubeFormat, "`format` of MatmulType")
         element_type(self.dtype, "`dtype` of MatmulType")
         member(self.layout, LayoutMode, "`layout` of MatmulType")

@@ -1,12 +1,13 @@
 """A cube core's work for Matmul objects: summing a tile along K in L0C, and writing it out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from npuemu.asc.adv.matmul_buffers import Fence, Lease, Leases
+from npuemu.asc.adv.matmul_callbacks import copy_out
 from npuemu.asc.adv.matmul_job import Job, Output, Task, Tile
 from npuemu.asc.adv.matmul_operands import Operands, Stream
 from npuemu.asc.cube import mmad, mmad_with_sparse, set_hf32_mode, set_hf32_trans_mode
@@ -40,6 +41,7 @@ class _Sum:
 
     lease: Lease
     tensor: LocalTensor
+    job: Job
     tile: Tile
     is_held: bool = True
 
@@ -72,6 +74,9 @@ class Cube:
         """Write the object's latest tile out."""
         self._after_earlier_writes()
         self._write(self._latest(owner, "write out"), output)
+
+    def fill(self, copy: Callable[[], int]) -> None:
+        self._operands.fill(copy)
 
     def drop(self, owner: Owner) -> None:
         if owner in self._sums:
@@ -136,11 +141,13 @@ class Cube:
         )
         config = FixpipeConfig.cfg_nz() if matrix.group else FixpipeConfig.cfg_row_major()
         with atomically(self._program, output.atomic, dst.dtype):
-            if scales:
-                fixpipe(dst, total.tensor, self._operands.load_scales(scales, tile), params, config)
-                self._operands.release_scales()
+            in_l1 = self._operands.load_scales(total.job, scales, tile) if scales else None
+            if total.job.callbacks.copy_out:
+                copy_out(total.job, tile, total.tensor, output, in_l1, is_flagged)
             else:
-                fixpipe(dst, total.tensor, params, config)
+                fixpipe(dst, total.tensor, *([in_l1] if in_l1 else []), params, config)
+            if scales:
+                self._operands.release_scales()
         total.lease.freed, total.is_held = self._l0c.free.mark(), False
         total.lease.is_handed_back = is_flagged
 
@@ -165,7 +172,7 @@ class Cube:
                     "change only K between the parts of a sum",
                 )
             self._l0c.free.wait(total.lease.freed)
-            total.is_held = True
+            total.job, total.is_held = job, True
             return total.tensor
         size, slots, addresses = job.plan.tile_bytes, job.plan.db_l0c, self._addresses(job)
         first = owner.sub_block * slots if len(addresses) >= 2 * slots else 0  # each vector core its own, if they fit
@@ -181,7 +188,7 @@ class Cube:
         if any(not lease.freed for lease in self._l0c.overlapping(vacant.start, size)):
             send_barrier(self._program, Pipe.M)  # never written out, so no flag orders it
         tensor = LocalTensor(ACCUMULATORS[job.dtype], TPosition.CO1, vacant.start)
-        self._sums[owner] = _Sum(self._l0c.take(vacant.start, size, owner, is_flagged), tensor, tile)
+        self._sums[owner] = _Sum(self._l0c.take(vacant.start, size, owner, is_flagged), tensor, job, tile)
         return tensor
 
     def _latest(self, owner: Owner, verb: str) -> _Sum:
@@ -209,8 +216,9 @@ class Cube:
         plan, place = job.plan, self._program.place
         if plan not in self._placed:
             self._placed.add(plan)
-            place(Space.L1, job.l1_start, plan.a.chunk_bytes, plan.a.slots, "Matmul A")
-            place(Space.L1, job.l1_start + plan.a.l1_bytes, plan.b.chunk_bytes, plan.b.slots, "Matmul B")
+            for name, feed, offset in (("A", plan.a, 0), ("B", plan.b, plan.a.l1_bytes)):
+                if feed.slots:
+                    place(Space.L1, job.l1_start + offset, feed.chunk_bytes, feed.slots, f"Matmul {name}")
             place(Space.L0A, 0, plan.a.block_bytes, plan.a.db, "Matmul A")
             place(Space.L0B, 0, plan.b.block_bytes, plan.b.db, "Matmul B")
             place(Space.L0C, job.l0c_start, plan.tile_bytes, plan.db_l0c, "Matmul C")

@@ -1,15 +1,30 @@
 """What a Matmul object asks of a cube core: matrices in GM, a product of them, and its tiles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from npuemu.asc.adv.matmul_plan import Plan
 from npuemu.asc.enums import QuantModes
 from npuemu.asc.tensors import GlobalAddress, GlobalTensor
 from npuemu.isa.cube import SIDE
-from npuemu.isa.dtypes import DataType
+from npuemu.isa.dtypes import DataType, bfloat16, float16, float32, int8, int32, uint8
 from npuemu.isa.hardware import BLOCK, ceil_div
 from npuemu.isa.memory import Tensor
+
+_Q = QuantModes
+CONVERSIONS = {
+    (float32, float32): (_Q.NoQuant,),
+    (int32, int32): (_Q.NoQuant,),
+    (float32, float16): (_Q.F322F16,),
+    (float32, bfloat16): (_Q.F322BF16,),
+    (int32, float16): (_Q.DEQF16, _Q.VDEQF16),
+    (int32, int8): (_Q.REQ8, _Q.VREQ8),
+    (int32, uint8): (_Q.REQ8, _Q.VREQ8),
+    (float32, int8): (_Q.QF322B8_PRE, _Q.VQF322B8_PRE),
+    (float32, uint8): (_Q.QF322B8_PRE, _Q.VQF322B8_PRE),
+}
+"""From the type of the sums to that of C: one mode, or the modes for one scale and for a scale in each column."""
 
 
 def global_view(tensor: Tensor, dtype: DataType | None = None, offset: int = 0) -> GlobalTensor:
@@ -47,6 +62,13 @@ def result_group(dtype: DataType, is_channel_split: bool) -> int:
     return BLOCK // dtype.size if dtype.size == 1 or (is_channel_split and dtype.size == 4) else SIDE
 
 
+class Resident(NamedTuple):
+    """A whole piece of A or B, which the kernel has put in L1 as NZ. Its buffer ends before byte `limit`."""
+
+    address: int
+    limit: int
+
+
 class Tile(NamedTuple):
     top: int
     left: int
@@ -62,14 +84,24 @@ class Conversion(NamedTuple):
     scales: GlobalTensor | None = None
 
 
+class Callbacks(NamedTuple):
+    """The kernel's own functions in place of the library's copies, and the two values that each is handed."""
+
+    copy_out: Callable[..., None] | None = None
+    copy_a1: Callable[..., None] | None = None
+    copy_b1: Callable[..., None] | None = None
+    tiling_ptr: Any = 0
+    data_ptr: Any = 0
+
+
 @dataclass(frozen=True)
 class Job:
     """One piece of C, of `m` x `n`. An operand that is a number stands for a matrix full of it."""
 
     plan: Plan
     dtype: DataType
-    a: Matrix | float
-    b: Matrix | float
+    a: Matrix | Resident | float
+    b: Matrix | Resident | float
     bias: GlobalTensor | None
     m: int
     n: int
@@ -78,10 +110,12 @@ class Job:
     l1_start: int
     l0c_start: int
     """The first bytes that the kernel's own buffers leave free."""
+    l1_end: int
     hf32: bool = False
     hf32_rounding: int = 0
     sparse_index: Matrix | None = None
     unit_flag: bool = False
+    callbacks: Callbacks = field(default_factory=Callbacks)
     epoch: object = field(default_factory=object)
     """Jobs of one epoch may reuse what each other left in L1."""
 

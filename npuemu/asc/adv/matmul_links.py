@@ -1,7 +1,7 @@
 """How a Matmul object reaches a cube: directly, or by requests that its block's cube core serves."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _REQUESTS, _REPLIES = "Matmul request", "Matmul reply"
 
 
 class Request(NamedTuple):
-    """Tasks to run, or else `outputs` for the latest tile, or else nothing.
+    """Tasks to run, or else `outputs` for the latest tile, or a copy that fills TSCM, or else nothing.
 
     The cube replies after every `reply_every` tasks, or at once if there are none; 0 is for no reply.
     """
@@ -29,6 +29,8 @@ class Request(NamedTuple):
     reply_every: int = 0
     into: LocalTensor | None = None
     is_end: bool = False
+    fill: Callable[[], int] | None = None
+    """It returns where its buffer starts."""
 
     @property
     def replies(self) -> int:
@@ -48,6 +50,8 @@ def _perform(cube: Cube, request: Request) -> Iterable[None]:
         return
     for output in request.outputs:
         cube.write(request.owner, output)
+    if request.fill:
+        cube.fill(request.fill)
     if request.is_end:
         cube.drop(request.owner)
     if request.reply_every:

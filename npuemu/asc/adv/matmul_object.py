@@ -1,22 +1,25 @@
 """The Matmul object: its batches, and its registration with a cube core."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from npuemu.asc.adv.cube_tiling import TCubeTiling
 from npuemu.asc.adv.matmul_batches import Batch, Stack, g_axes, stack_of
 from npuemu.asc.adv.matmul_cube import Cube, Owner
-from npuemu.asc.adv.matmul_job import Matrix, Task, global_view
+from npuemu.asc.adv.matmul_job import Matrix, Resident, Task, global_view
 from npuemu.asc.adv.matmul_links import DirectLink, Link, ServedLink, serve
 from npuemu.asc.adv.matmul_setup import Registration
 from npuemu.asc.adv.matmul_staging import Staging, arrive
 from npuemu.asc.adv.matmul_tiles import MatmulTiles, flag
+from npuemu.asc.adv.matmul_tscm import fill_tscm
 from npuemu.asc.arguments import field, overloaded, typed
 from npuemu.asc.enums import LayoutMode, TPosition
 from npuemu.asc.pipe import TPipe
 from npuemu.asc.program import BodyEnded, Program, running
 from npuemu.asc.tensors import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
-from npuemu.errors import Fault, UsageError
+from npuemu.asc.tscm import Server
+from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.hardware import CoreKind
 
 __all__ = ["Matmul", "register_matmul"]
@@ -135,6 +138,8 @@ class Matmul(MatmulTiles):
 
     def _batch_of(self, call: str, count_a: int, count_b: int, stride_a: int, stride_b: int) -> Batch:
         job, layouts = self._job(call), tuple(self._types[name].layout for name in "abc")
+        if any(job.callbacks[:3]) or isinstance(job.a, Resident) or isinstance(job.b, Resident):
+            raise UnsupportedError(f"npuemu does not emulate `{call}` with callbacks or TSCM; loop with iterate_all")
         if not (isinstance(job.a, Matrix) and isinstance(job.b, Matrix)) or self._quantisation or job.sparse_index:
             raise Fault(
                 "bad-value",
@@ -194,6 +199,7 @@ def register_matmul(pipe: TPipe, workspace: GlobalAddress, matmul: Matmul, tilin
         registry.link = _connect(program)
         if isinstance(registry.link, ServedLink):
             registry.staging = Staging(program, workspace)
+            program.state(Server).fill = partial(fill_tscm, registry.link, registry.staging)
     if not matmul._registration:
         if registry.count == MAX_OBJECTS:
             raise Fault(

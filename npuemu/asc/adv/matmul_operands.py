@@ -1,10 +1,11 @@
 """The way of A, B and the bias through L1 to the cube, on MTE2 and MTE1."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from npuemu.asc.adv.matmul_buffers import Fence, Lease, Leases
-from npuemu.asc.adv.matmul_job import Job, Matrix, Tile, global_view
+from npuemu.asc.adv.matmul_callbacks import copy_in
+from npuemu.asc.adv.matmul_job import Job, Matrix, Resident, Tile, global_view
 from npuemu.asc.adv.matmul_loads import Block, load_block, load_chunk, load_sparse_block, load_sparse_chunk
 from npuemu.asc.adv.matmul_plan import SCALE_BYTES, Feed
 from npuemu.asc.copies import data_copy
@@ -16,7 +17,7 @@ from npuemu.asc.program import Program
 from npuemu.asc.tensors import GlobalTensor, LocalTensor
 from npuemu.isa.cube import ACCUMULATORS, SIDE
 from npuemu.isa.dtypes import uint16, uint64
-from npuemu.isa.hardware import BLOCK, Space, ceil_div, round_up
+from npuemu.isa.hardware import BLOCK, ceil_div, round_up
 
 _TABLE_UNIT = 64
 
@@ -27,7 +28,7 @@ class Stream(NamedTuple):
     job: Job
     is_a: bool
     feed: Feed
-    source: Matrix | float
+    source: Matrix | Resident | float
     extent: int
     start: int
     length: int
@@ -43,10 +44,10 @@ class Stream(NamedTuple):
 
     @property
     def chunk_k(self) -> int:
-        return self.feed.chunk[1] * self.feed.base_k
+        return self.job.k if isinstance(self.source, Resident) else self.feed.chunk[1] * self.feed.base_k
 
     def chunk(self, k_start: int) -> Block:
-        span = self.feed.chunk[0] * self.feed.base
+        span = self.extent if isinstance(self.source, Resident) else self.feed.chunk[0] * self.feed.base
         start = self.start - self.start % span
         return Block(start, min(span, self.extent - start), k_start, min(self.chunk_k, self.job.k - k_start))
 
@@ -71,6 +72,8 @@ class Operands:
         self._scales_loaded = Fence(program, HardEvent.MTE2_FIX, 1)
         self._scales_read = Fence(program, HardEvent.FIX_MTE2, 1)
         self._scales = Lease(0, 0)
+        self._tscm_start = program.chip.l1_bytes
+        """Of the buffers filled so far. One vector core may have some before the other has laid any out."""
 
     def fetch(self, stream: Stream, k_start: int, keep: Chunk | None = None) -> Chunk:
         """Start loading the chunk at `k_start`, unless L1 has it, into any buffer but that of `keep`."""
@@ -78,6 +81,10 @@ class Operands:
         where = (source.tensor.memory, source.tensor.address) if isinstance(source, Matrix) else None
         content = job.epoch, stream.is_a, where, block
         position = TPosition.A1 if stream.is_a else TPosition.B1
+        if isinstance(source, Resident):
+            tensor = LocalTensor(job.dtype, position, source.address)
+            tensor.limit, tensor.extent = source.limit, source
+            return Chunk(block, Lease(*source), tensor)
         if lease := self._l1.holding.get(content):
             return Chunk(block, lease, LocalTensor(job.dtype, position, lease.start))
         self._program.core.clock += self._program.chip.matmul_fetch_cycles
@@ -85,7 +92,9 @@ class Operands:
         if keep and address == keep.lease.start:
             address = self._l1.next_address(stream.l1_start, feed.chunk_bytes, feed.slots)
         lease, tensor = self._take_l1(address, feed.chunk_bytes, content), LocalTensor(job.dtype, position, address)
-        if isinstance(source, Matrix) and job.sparse_index and not stream.is_a:
+        if isinstance(source, Matrix) and (job.callbacks.copy_a1 if stream.is_a else job.callbacks.copy_b1):
+            copy_in(job, stream.is_a, tensor, source, block)
+        elif isinstance(source, Matrix) and job.sparse_index and not stream.is_a:
             load_sparse_chunk(tensor, source, job.sparse_index, feed, block)
         elif isinstance(source, Matrix):
             load_chunk(tensor, source, feed, block)
@@ -94,6 +103,14 @@ class Operands:
             init_const_value(tensor, InitConstValueParams(1, elements * feed.size // BLOCK, 0, source))
         lease.filled = self._loaded.mark()
         return Chunk(block, lease, tensor)
+
+    def fill(self, copy: Callable[[], int]) -> None:
+        """Make a copy into TSCM, after all loads out of L1 so far and before all later work."""
+        self._l1.free.order()
+        self._scales_read.drain()
+        self._tscm_start = min(self._tscm_start, copy())
+        self._loaded.order()
+        self._scales_loaded.order()  # replies leave from FIX, and say that the source has been read
 
     def feed(self, pairs: list[tuple[Stream, Chunk]], k_start: int, k_length: int) -> list[LocalTensor]:
         """One step's blocks of A and B, into L0. Their chunks are waited for together, and given up together."""
@@ -139,10 +156,10 @@ class Operands:
         while self._in_use:
             self._in_use.pop().freed = mark
 
-    def load_scales(self, scales: GlobalTensor, tile: Tile) -> LocalTensor:
-        """The scales of a tile's columns, at the end of L1 and ready for Fixpipe. Call `release_scales` next."""
+    def load_scales(self, job: Job, scales: GlobalTensor, tile: Tile) -> LocalTensor:
+        """The scales of a tile's columns, at the end of its L1 and ready for Fixpipe. Call `release_scales` next."""
         size = round_up(tile.columns, SIDE) * SCALE_BYTES
-        self._scales = self._take_l1(self._program.core.memories[Space.L1].size - size, size, None)
+        self._scales = self._take_l1(min(job.l1_end, self._tscm_start) - size, size, None)
         tensor = LocalTensor(uint64, TPosition.C1, self._scales.start)
         halves = SCALE_BYTES // uint16.size
         _load_row(tensor.reinterpret_cast(uint16), global_view(scales[tile.left :], uint16), tile.columns * halves)

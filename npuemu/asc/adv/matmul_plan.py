@@ -138,9 +138,18 @@ class Plan:
 
 
 def plan_of(
-    fields: Mapping[str, int], size: int, transposed: tuple[bool, bool], room: Room, bias: bool, scales: bool
+    fields: Mapping[str, int],
+    size: int,
+    transposed: tuple[bool, bool],
+    room: Room,
+    bias: bool,
+    scales: bool,
+    resident: tuple[bool, bool] = (False, False),
 ) -> Plan:
-    """The plan of a tiling. A step that is not set is 1; a depth or db that is not set doubles up if that fits."""
+    """The plan of a tiling. A step that is not set is 1; a depth or db that is not set doubles up if that fits.
+
+    An operand that is `resident` is in L1 already, and needs no buffers there.
+    """
     for name in ("base_m", "base_n", "base_k"):
         _check_base(fields, name, min(SIDE, BLOCK // size) if name == "base_k" else SIDE)
     for name in ("db_l0a", "db_l0b", "db_l0c"):
@@ -148,6 +157,7 @@ def plan_of(
             raise Fault("bad-value", f"`{name}` of the Matmul tiling is {fields[name]}", "use 1, or 2 to double-buffer")
     a = _feed(fields, size, transposed[0], "m", "a")
     b = _feed(fields, size, not transposed[1], "n", "b")
+    a, b = (replace(feed, depth=0) if is_there else feed for feed, is_there in zip((a, b), resident, strict=True))
     plan = Plan(a, b, max(fields["db_l0c"], 1), bias, scales)
     for fault in plan.overflows(room):
         raise fault

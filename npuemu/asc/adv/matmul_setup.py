@@ -5,38 +5,26 @@ from functools import lru_cache
 from typing import Any
 
 from npuemu.asc.adv.cube_tiling import MatmulApiStaticTiling, TCubeTiling
+from npuemu.asc.adv.matmul_callbacks import require_plain_nz, single_blocks
 from npuemu.asc.adv.matmul_config import MatmulConfig, MatmulType, fixed_fields
 from npuemu.asc.adv.matmul_cube import Owner
-from npuemu.asc.adv.matmul_job import Conversion, Job, Matrix, global_view
+from npuemu.asc.adv.matmul_job import CONVERSIONS, Callbacks, Conversion, Job, Matrix, Resident, global_view
 from npuemu.asc.adv.matmul_links import Link
 from npuemu.asc.adv.matmul_loads import MAX_STRIDE, SPARSE_K
 from npuemu.asc.adv.matmul_plan import Plan, Room, plan_of
 from npuemu.asc.adv.matmul_staging import Staging
 from npuemu.asc.arguments import bound, field, operand, overloaded, require_types, typed, whole
-from npuemu.asc.enums import CubeFormat, LayoutMode, QuantModes, TPosition
-from npuemu.asc.pipe import pop_stack_buffer
+from npuemu.asc.enums import CubeFormat, LayoutMode, Position, QuantModes, TPosition
+from npuemu.asc.pipe import pop_stack_buffer, tscm_start
 from npuemu.asc.program import running
 from npuemu.asc.scalars import PlainValue, converted
 from npuemu.asc.structs import plain_fields
 from npuemu.asc.tensors import BaseTensor, GlobalAddress, GlobalTensor, LocalTensor
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.cube import ACCUMULATORS, C_ROW, SIDE
-from npuemu.isa.dtypes import DataType, bfloat16, float16, float32, int4, int8, int32, uint8, uint64
+from npuemu.isa.dtypes import DataType, float16, float32, int4, int8, int32, uint8, uint64
 from npuemu.isa.hardware import BLOCK, CoreKind, Space, round_up
 
-_Q = QuantModes
-_CONVERSIONS = {
-    (float32, float32): (_Q.NoQuant,),
-    (int32, int32): (_Q.NoQuant,),
-    (float32, float16): (_Q.F322F16,),
-    (float32, bfloat16): (_Q.F322BF16,),
-    (int32, float16): (_Q.DEQF16, _Q.VDEQF16),
-    (int32, int8): (_Q.REQ8, _Q.VREQ8),
-    (int32, uint8): (_Q.REQ8, _Q.VREQ8),
-    (float32, int8): (_Q.QF322B8_PRE, _Q.VQF322B8_PRE),
-    (float32, uint8): (_Q.QF322B8_PRE, _Q.VQF322B8_PRE),
-}
-"""From the type of the sums to that of C: one mode, or the modes for one scale and for a scale in each column."""
 _INDEX_GROUP = 8
 
 
@@ -49,7 +37,7 @@ class Registration:
 
 @dataclass(frozen=True)
 class _Operand:
-    source: GlobalTensor | float
+    source: GlobalTensor | Resident | float
     transpose: bool = False
     staged: int | None = None
     """The elements that were copied, if it came from UB."""
@@ -76,12 +64,14 @@ class MatmulSetup:
             ("a triangular `matmul_policy`", matmul_policy in (1, 2)),
             ("`intra_block_part_sum`", config.intra_block_part_sum),
             ("`is_partial_output`", config.is_partial_output),
+            ("C or the bias in TSCM", Position.TSCM in (c.position, self._types["bias"].position)),
+            ("ND in TSCM", any(t.position is Position.TSCM and t.format is CubeFormat.ND for t in (a, b))),
         ):
             if is_asked:
                 raise UnsupportedError(f"npuemu does not emulate a Matmul with {what}")
         require_types("Matmul", (a.dtype, b.dtype), {(dtype, dtype) for dtype in ACCUMULATORS})
         self._sum_type = ACCUMULATORS[a.dtype]
-        results = {(a.dtype, result) for total, result in _CONVERSIONS if total is self._sum_type}
+        results = {(a.dtype, result) for total, result in CONVERSIONS if total is self._sum_type}
         require_types("Matmul", (a.dtype, c.dtype), results)
         self._registration: Registration | None = None
         self._fields: dict[str, int] = {}
@@ -89,6 +79,7 @@ class MatmulSetup:
         self._quantisation: Conversion | None = None
         self._hf32 = False, 0
         self._sparse_index: GlobalTensor | None = None
+        self._callbacks = Callbacks()
 
     def init(self, tiling: TCubeTiling) -> None:
         if not isinstance(tiling, TCubeTiling | MatmulApiStaticTiling):
@@ -166,12 +157,13 @@ class MatmulSetup:
         self._changed()
 
     def set_self_define_data(self, data_ptr: GlobalAddress | int) -> None:
-        """Only a callback would read this, and pyasc has no callbacks."""
+        """For the functions of `asc.ext.set_matmul_callbacks`."""
         self._require_tiling("set_self_define_data", "enable_set_define_data")
+        self._callbacks = self._callbacks._replace(data_ptr=data_ptr)
 
     def set_user_def_info(self, tiling_ptr: GlobalAddress) -> None:
-        """Only a callback would read this, and pyasc has no callbacks."""
-        typed(tiling_ptr, GlobalAddress, "`tiling_ptr`")
+        """For the functions of `asc.ext.set_matmul_callbacks`."""
+        self._callbacks = self._callbacks._replace(tiling_ptr=typed(tiling_ptr, GlobalAddress, "`tiling_ptr`"))
 
     def _changed(self) -> None:
         """The next product is another one."""
@@ -208,7 +200,7 @@ class MatmulSetup:
         call, kind = "set_bias" if name == "bias" else f"set_tensor_{name}", self._types[name]
         self._require_tiling(call)
         self._changed()
-        if not isinstance(source, BaseTensor):
+        if not isinstance(source, BaseTensor) and kind.position is not Position.TSCM:
             require_types(f"{call} of a scalar", (kind.dtype,), {(float16,), (float32,)})
             self._operands[name] = _Operand(PlainValue(converted(source, kind.dtype), kind.dtype).known())
             return
@@ -216,6 +208,10 @@ class MatmulSetup:
         if transpose and not kind.is_trans:
             message = f"`{call}` transposes, and a chip gets that wrong unless the MatmulType permits it"
             self._program.warn("bad-value", message, "give the MatmulType is_trans=True")
+        if kind.position is Position.TSCM:
+            tensor = operand(source, call, "tensor", Space.L1)
+            self._operands[name] = _Operand(Resident(tensor.address, tensor.limit), transpose)
+            return
         if not isinstance(source, LocalTensor):
             self._operands[name] = _Operand(global_view(source), transpose)
             return
@@ -238,7 +234,7 @@ class MatmulSetup:
 
     def _quantising_modes(self, call: str) -> tuple[QuantModes, ...]:
         self._require_tiling(call, "enable_quant_vector")
-        if len(modes := _CONVERSIONS[self._sum_type, self.c_dtype]) == 1:
+        if len(modes := CONVERSIONS[self._sum_type, self.c_dtype]) == 1:
             raise Fault(
                 "dtype",
                 f"`{call}` does not apply to a Matmul from {self.a_dtype} to {self.c_dtype}",
@@ -247,7 +243,7 @@ class MatmulSetup:
         return modes
 
     def _conversion(self) -> Conversion:
-        modes = _CONVERSIONS[self._sum_type, self.c_dtype]
+        modes = CONVERSIONS[self._sum_type, self.c_dtype]
         if len(modes) > 1 and not self._quantisation:
             raise Fault(
                 "dtype",
@@ -262,10 +258,12 @@ class MatmulSetup:
         l0c_start = round_up(pop_stack_buffer(uint8, TPosition.CO1).address, SIDE * C_ROW)
         if self._types["c"].position is TPosition.CO1:
             l0c_start = 0
-        room = room._replace(l1=room.l1 - l1_start, l0c=room.l0c - l0c_start)
+        room = room._replace(l1=tscm_start() - l1_start, l0c=room.l0c - l0c_start)
         has_scales = bool(self._quantisation and self._quantisation.scales)
-        fields = tuple(self._fields.items())
-        return _planned(fields, self.a_dtype.size, transposed, room, has_bias, has_scales), l1_start, l0c_start
+        fields = tuple((self._fields | single_blocks(self._callbacks, self._config)).items())
+        resident = tuple(self._types[name].position is Position.TSCM for name in "ab")
+        plan = _planned(fields, self.a_dtype.size, transposed, room, has_bias, has_scales, resident)
+        return plan, l1_start, l0c_start
 
     def _job(self, call: str) -> Job:
         self._require_tiling(call)
@@ -278,6 +276,7 @@ class MatmulSetup:
         plan, l1_start, l0c_start = self._plan((a.transpose, b.transpose), bool(bias))
         if bias and bias.staged is not None:
             _require_staged("the bias", bias.staged, n)
+        require_plain_nz(plan, self._callbacks, bool(self._sparse_index))
         return Job(
             plan,
             self.a_dtype,
@@ -290,14 +289,19 @@ class MatmulSetup:
             self._fields["iterate_order"] == 1,
             l1_start,
             l0c_start,
+            tscm_start(),
             *self._hf32,
             self._index(plan),
             bool(self._config.en_unit_flag),
+            self._callbacks,
         )
 
-    def _matrix(self, name: str, rows: tuple[str, int], columns: tuple[str, int]) -> Matrix | float:
+    def _matrix(self, name: str, rows: tuple[str, int], columns: tuple[str, int]) -> Matrix | Resident | float:
         """`rows` and `columns` each name a side of the whole matrix, and give the piece's."""
         given, (side, width) = self._operands[name], columns
+        is_part = round_up(rows[1], SIDE) != round_up(self._whole[rows[0]], SIDE)
+        if isinstance(given.source, Resident) and is_part and self._config.single_core_m:
+            raise UnsupportedError("npuemu does not emulate a static tiling whose piece is a part of a matrix in TSCM")
         if not isinstance(given.source, GlobalTensor):
             return given.source
         if self._types[name].format is CubeFormat.NZ:

@@ -3,7 +3,7 @@
 
 namespace AscendC {
 
-NPUEMU_ENUM(TPosition, "TPosition", GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM,
+NPUEMU_ENUM(TPosition, "positions:TPosition", GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM,
             SHM = SPM, TSCM, C2PIPE2GM, C2PIPE2LOCAL, MAX)
 using QuePosition = TPosition;
 NPUEMU_ENUM(Hardware, "Hardware", GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX)

@@ -1,29 +1,13 @@
 // The Matmul object. matmul.py holds the little that differs from asc.adv.Matmul.
 #pragma once
 #include "kernel_operator.h"
+#include "npuemu/matmul_callbacks.h"
 #include "npuemu/matmul_config.h"
 
 namespace AscendC {
 
 struct MatrixOffset {
     int32_t offset, row, col, height, width;
-};
-
-template <auto CopyOut = nullptr, auto CopyA1 = nullptr, auto CopyB1 = nullptr>
-struct MatmulCallBackFunc {
-    static constexpr bool npuemu_is_used = !(std::is_null_pointer_v<decltype(CopyOut)> && std::is_null_pointer_v<decltype(CopyA1)> &&
-                                             std::is_null_pointer_v<decltype(CopyB1)>);
-};
-
-struct DataCopyOutParams {
-    uint8_t quantMode = 0;
-    uint16_t cBurstNum = 0, burstLen = 0, srcStride = 0;
-    uint32_t dstStride = 0;
-    uint16_t oriNSize = 0;
-    bool enUnitFlag = false;
-    uint64_t quantScalar = 0;
-    int curM = 0, curN = 0;
-    uint64_t cbufWorkspaceAddr = 0;
 };
 
 }  // namespace AscendC
@@ -47,6 +31,8 @@ class MatmulObject {
     using Result = typename C::T;
 
 public:
+    static constexpr bool npuemu_calls_back = Callbacks::npuemu_is_used;
+
     void Init(const TCubeTiling* tiling, AscendC::TPipe* = nullptr) {
         tiling ? call(".start", self(), raw(*tiling)) : call(".start", self(), nullptr);
     }
@@ -74,20 +60,23 @@ public:
     void SetSparseIndex(const G<uint8_t>& index) { call(".set_sparse_index", self(), index); }
     template <class T> void SetWorkspace(const G<T>& area) { call(".set_workspace", self(), area); }
     template <class T> void SetWorkspace(const T* area, int size) { call(".set_workspace", self(), area, size); }
-    // Only a callback would read these two.
-    void SetUserDefInfo(uint64_t) {}
-    template <class T> void SetSelfDefineData(const T&) { call(".set_self_define_data", self(), 0); }
+    void SetUserDefInfo(uint64_t tilingPtr) { call(".set_user_word", self(), tilingPtr); }
+    template <class T>
+    void SetSelfDefineData(const T& dataPtr) {
+        if constexpr (std::is_scalar_v<T>) call(".set_self_define_data", self(), (uint64_t)dataPtr);
+        else if (npuemu_calls_back) unsupported("SetSelfDefineData of a struct, which Atlas A2 lacks");
+    }
 
-    template <bool sync = true> bool Iterate(bool enPartialSum = false) { return ask<bool>(".step", self(), enPartialSum, sync); }
+    template <bool sync = true> bool Iterate(bool enPartialSum = false) { return ask_calling_back(".step", self(), enPartialSum, sync); }
     template <bool sync = true, class T>
-    bool Iterate(bool enPartialSum, const L<T>& sums) { return ask<bool>(".step", self(), enPartialSum, sync, sums); }
+    bool Iterate(bool enPartialSum, const L<T>& sums) { return ask_calling_back(".step", self(), enPartialSum, sync, sums); }
     template <bool sync = true>
-    void GetTensorC(const L<Result>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false) { call(".get_tensor_c", self(), c, enAtomic, enSequentialWrite, sync); }
+    void GetTensorC(const L<Result>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false) { work(".get_tensor_c", self(), c, enAtomic, enSequentialWrite, sync); }
     template <bool sync = true>
-    void GetTensorC(const G<Result>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false) { call(".get_tensor_c", self(), c, enAtomic, enSequentialWrite, sync); }
+    void GetTensorC(const G<Result>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false) { work(".get_tensor_c", self(), c, enAtomic, enSequentialWrite, sync); }
     template <bool sync = true>
     void GetTensorC(const G<Result>& c, const L<Result>& copy, uint8_t enAtomic = 0, bool enSequentialWrite = false) {
-        call(".get_tensor_c", self(), c, enAtomic, enSequentialWrite, sync, copy);
+        work(".get_tensor_c", self(), c, enAtomic, enSequentialWrite, sync, copy);
     }
     template <bool sync = true>
     G<Result> GetTensorC(uint8_t enAtomic = 0, bool enSequentialWrite = false) { return parked(made(".get_tensor_c", self(), enAtomic, enSequentialWrite, sync)); }
@@ -97,9 +86,9 @@ public:
 
     template <bool sync = true>
     void IterateAll(const G<Result>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false, bool waitIterateAll = false, bool fakeMsg = false) {
-        call(".iterate_all", self(), c, enAtomic, sync, enSequentialWrite, waitIterateAll, fakeMsg);
+        work(".iterate_all", self(), c, enAtomic, sync, enSequentialWrite, waitIterateAll, fakeMsg);
     }
-    template <bool sync = true> void IterateAll(const L<Result>& c, uint8_t enAtomic = 0) { call(".iterate_all", self(), c, enAtomic, sync); }
+    template <bool sync = true> void IterateAll(const L<Result>& c, uint8_t enAtomic = 0) { work(".iterate_all", self(), c, enAtomic, sync); }
     void WaitIterateAll() { call(".wait_iterate_all", self()); }
 
     template <bool sync = true, bool waitIterateBatch = false, class Tensor, bool direct = isDirect, std::enable_if_t<!direct, int> = 0>
@@ -131,16 +120,22 @@ public:
     // The Python object is made at first use, which is on a core.
     Object self() {
         if (object_) return object_;
-        if (Callbacks::npuemu_is_used) unsupported("a MatmulCallBackFunc with a function in it");
         if (A::ibShare && B::ibShare) unsupported("a Matmul whose A and B both have ibShare");
         constexpr MatrixType<A> a; constexpr MatrixType<B> b; constexpr MatrixType<C> c; constexpr MatrixType<Bias> bias;
         if constexpr (std::is_same_v<std::decay_t<decltype(config)>, MatmulApiStaticTiling>) {
             auto fields = bytes(&config, offsetof(MatmulApiStaticTiling, cfg));
-            return object_ = keep("matmul:Matmul", a, b, c, bias, config.cfg, isDirect, fields, config.npuemuL1Size);
-        } else return object_ = keep("matmul:Matmul", a, b, c, bias, config, isDirect);
+            object_ = keep("matmul:Matmul", a, b, c, bias, config.cfg, isDirect, fields, config.npuemuL1Size);
+        } else object_ = keep("matmul:Matmul", a, b, c, bias, config, isDirect);
+        if constexpr (npuemu_calls_back) Callbacks::npuemu_set(object_);
+        return object_;
     }
 
 private:
+    template <class... Given>
+    static void work(const char* op, const Given&... arguments) {
+        if constexpr (npuemu_calls_back) ask_calling_back(op, arguments...);
+        else call(op, arguments...);
+    }
     template <class Tensor>
     static G<Result> parked(const Tensor& tensor) {
         G<Result> result;
@@ -156,11 +151,16 @@ void start_matmuls(Object first, Matmul& matmul, const TCubeTiling* tiling, Rest
     call(".join", matmul.self(), first), matmul.Init(tiling), start_matmuls(first, rest...);
 }
 
+template <class T, class = void> inline constexpr bool calls_back = false;
+template <class T> inline constexpr bool calls_back<T, std::enable_if_t<T::npuemu_calls_back>> = true;
+
 // A cube core that serves vector cores never returns from this.
 template <class Matmul, class... Rest>
 void register_matmuls(AscendC::TPipe* pipe, const void* workspace, Matmul& first, Rest&&... rest) {
     static_assert(sizeof...(Rest) <= 7, "REGIST_MATMUL_OBJ takes at most four objects");
-    call(".register", first.self(), *pipe, static_cast<const uint8_t*>(workspace));
+    auto space = static_cast<const uint8_t*>(workspace);
+    if constexpr ((calls_back<Matmul> || ... || calls_back<std::decay_t<Rest>>)) ask_calling_back(".register_and_serve", first.self(), *pipe, space);
+    else call(".register", first.self(), *pipe, space);
     if constexpr (sizeof...(Rest) > 0) start_matmuls(first.self(), first, rest...);
 }
 

@@ -47,13 +47,17 @@ inline void GetStoreAtomicConfig(uint16_t& type, uint16_t& op) {
 template <uint32_t index> void SetHcclContext(GM_ADDR context) { npuemu::call("set_hccl_context", index, context); }
 template <uint32_t index> GM_ADDR GetHcclContext() { return npuemu::ask<GM_ADDR>("get_hccl_context", index); }
 
-// The kernel language has no TSCM and no Fixpipe buffer, and refuses their positions by name.
 template <TPosition position, int32_t depth = 1, auto mask = 0>
-using TSCM = TQueBind<position, TPosition::TSCM, depth, mask>;
+struct TSCM : npuemu::Queue {
+    constexpr TSCM() : Queue([] { return npuemu::keep("TQueBind", position, TPosition::TSCM, depth, static_cast<bool>(mask)); }) {}
+};
 template <class T, bool setRelu = false>
-void SetFixPipeConfig(const LocalTensor<T>&, bool = false) { npuemu::unsupported("SetFixPipeConfig; give Fixpipe its scales in L1"); }
-template <class T>
-void SetFixPipeConfig(const LocalTensor<T>& relu, const LocalTensor<T>&, bool = false) { SetFixPipeConfig(relu); }
+void SetFixPipeConfig(const LocalTensor<T>& quantPre, bool isUnitFlag = false) {
+    if (setRelu) npuemu::unsupported("SetFixPipeConfig with setRelu, which the vendor reserves");
+    npuemu::call("ext.set_fix_pipe_config", quantPre, isUnitFlag);
+}
+template <class T>  // the first tensor is reserved
+void SetFixPipeConfig(const LocalTensor<T>&, const LocalTensor<T>& quantPre, bool isUnitFlag = false) { SetFixPipeConfig(quantPre, isUnitFlag); }
 // A DataCopy out of L0C moves one matrix, for which the strides do not matter.
 inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t, uint16_t) {
     if (ndNum != 1) npuemu::unsupported("SetFixpipeNz2ndFlag with an ndNum other than 1; use Fixpipe");
