@@ -27,8 +27,8 @@ def whole(value: Any, what: str) -> int:
     if type(value) is int:
         return value
     if type(value) is PlainValue:
-        if type(value.value) is int and not value.origin:
-            return value.value
+        if value.plain is not None:
+            return value.plain
         value = value.known()
     if isinstance(value, float) and value.is_integer():
         return int(value)

@@ -3,7 +3,7 @@
 import ast
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, get_args, get_origin, overload
 
@@ -68,11 +68,10 @@ class JITFunction:
         program = running.get()
         if program is HOST:
             return self.fn(*args, **kwargs)
-        places = self._constant_places
-        values = list(args)
-        for i, value in enumerate(args):
-            if type(value) not in _PASSED_AS_THEY_ARE and i not in places:
-                values[i] = materialised(value)
+        values: Sequence[Any] = args
+        if not _PASSED_AS_THEY_ARE.issuperset(map(type, args)):
+            places = self._constant_places
+            values = [value if i in places else materialised(value) for i, value in enumerate(args)]
         if kwargs:
             kwargs = {k: value if k in self.constants else materialised(value) for k, value in kwargs.items()}
         site = program.site()  # also finds the caller's frame, which will say from which line it returned
@@ -83,8 +82,8 @@ class JITFunction:
             result = program.function.call(*values, **kwargs)
         finally:
             program.function, program.frame, program.calls = caller
-        if result is None:
-            return None
+        if result is None or type(result) is PlainValue:
+            return result
         return tuple(map(materialised, result)) if type(result) is tuple else materialised(result)
 
     def __repr__(self) -> str:

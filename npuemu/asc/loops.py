@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from npuemu.asc.arguments import whole
 from npuemu.asc.program import Program, running
-from npuemu.asc.scalars import PlainValue, Runtime, converted
+from npuemu.asc.scalars import INT32S, PlainValue, Runtime, converted
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import int32
 
@@ -18,14 +18,14 @@ class range:
     def __init__(self, *bounds: int) -> None:
         if not 1 <= len(bounds) <= 3:
             raise UsageError(f"`range` takes 1 to 3 arguments, not {len(bounds)}")
-        numbers = [converted(whole(bound, "a bound of `range`"), int32) for bound in bounds]
+        numbers = list(map(_bound, bounds))
         start, stop, step = (0, *numbers, 1) if len(numbers) == 1 else (*numbers, 1)[:3]
         fix = "count upwards, and compute the descending index inside the loop"
         if step <= 0 and start < stop:
             raise Fault("endless-loop", f"a range from {start} to {stop} in steps of {step} never ends", fix)
         if step < 0 and start > stop:
             running.get().warn("descending-range", "this loop never runs, because its test is `i < stop`", fix)
-        self._values = builtins.range(start, stop, max(step, 1))
+        self._values = builtins.range(start, stop, step if step > 0 else 1)
 
     def __len__(self) -> int:
         return len(self._values)
@@ -37,6 +37,12 @@ class range:
         return _counted(self._values[::-1])
 
 
+def _bound(value: Runtime) -> int:
+    if type(value) is PlainValue and value.plain is not None:
+        return value.plain
+    return converted(whole(value, "a bound of `range`"), int32)  # type: ignore[no-any-return]
+
+
 def _counted(values: builtins.range) -> Iterator[PlainValue]:
     program = running.get()
     core, scene, early = program.core, program.core.scene, True
@@ -46,8 +52,8 @@ def _counted(values: builtins.range) -> Iterator[PlainValue]:
     try:
         for count, value in enumerate(values if len(values) < _LONG else _watched(program, values), 1):
             core.clock += core.arithmetic_cycles
-            scene.passes = (*outer, count)
-            yield PlainValue(value, int32)
+            scene.passes = outer + (count,)  # noqa: RUF005 (quicker)
+            yield INT32S[value]
         early = False
     finally:
         del scene.loops[depth:]

@@ -33,13 +33,16 @@ class Params(msgspec.Struct, frozen=True):
 
 _CHECK = """
     value = params.{name}
-    if type(value) is not int or not 0 <= value <= {limit}:
-        if type(value) is PlainValue and not value.origin and type(value.value) is int and 0 <= value.value <= {limit}:
-            force_setattr(params, {name!r}, value.value)
-        elif type(value) is bool:
-            force_setattr(params, {name!r}, +value)
-        elif value is not None:
-            force_setattr(params, {name!r}, field(value, {what!r}, {limit}))
+    kind = type(value)
+    if kind is int:
+        if not 0 <= value <= {limit}:
+            field(value, {what!r}, {limit})
+    elif kind is bool:
+        force_setattr(params, {name!r}, +value)
+    elif kind is PlainValue and (known := value.plain) is not None and 0 <= known <= {limit}:
+        force_setattr(params, {name!r}, known)
+    elif value is not None:
+        force_setattr(params, {name!r}, field(value, {what!r}, {limit}))
 """
 
 

@@ -96,7 +96,10 @@ class Program:
     def issue(self, work: Instruction) -> None:
         """Check that an instruction stays within its tensors, order it as the compiler would, and issue it."""
         self.admit(work)
-        self.send(work)
+        if self.auto_sync or self.has_unknown_operand or self.operand_origin:
+            self.send(work)
+        else:
+            self.core.issue(work)
 
     def admit(self, work: Instruction) -> None:
         work.site, work.passes, work.calls = self.site(), self.core.scene.passes, self.calls

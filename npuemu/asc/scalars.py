@@ -21,7 +21,7 @@ _Operation: TypeAlias = Callable[[Any, Any], Any]
 _Method: TypeAlias = Callable[["PlainValue", Any], "PlainValue"]
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _LOW, _HIGH = int32.low, int32.high
-_new = object.__new__
+_KEPT = 1 << 14
 _FLOATS = {16: struct.Struct("e"), 32: struct.Struct("f"), 64: struct.Struct("d")}
 
 
@@ -60,7 +60,6 @@ def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = Non
         return PlainValue(_rounded(on_floats(a, b), dtype), dtype, origin)
 
     def checked(self: "PlainValue", other: Any, is_reflected: bool) -> "PlainValue":
-        """Any operands but two int32s, which have nothing to convert or to report."""
         if not isinstance(other, _OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
         dtype, given = self.dtype, other.value if type(other) is PlainValue else other
@@ -76,27 +75,20 @@ def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = Non
         return compute(a, b, dtype, self.origin or getattr(other, "origin", 0))
 
     def forward(self: "PlainValue", other: Any) -> "PlainValue":
-        """Two known int32s are nearly all of a kernel's arithmetic, so that case is written out."""
-        if self.dtype is not int32:
-            return checked(self, other, False)
-        if type(other) is int and _LOW <= other <= _HIGH:
-            b, origin = other, self.origin
-        elif type(other) is PlainValue and other.dtype is int32:
-            b, origin = other.value, self.origin or other.origin
-        else:
-            return checked(self, other, False)
-        if (a := self.value) is None or b is None:
-            return compute(a, b, int32, origin)
-        core = running.get().core
-        core.clock += core.arithmetic_cycles
-        value, result = on_ints(a, b), _new(PlainValue)
-        result.value = value if _LOW <= value <= _HIGH else _fitted(value, int32)
-        result.dtype, result.origin = int32, origin
-        return result
+        """Two plain int32s are nearly all of a kernel's arithmetic, so that case is written out."""
+        if (a := self.plain) is not None:
+            b = other.plain if type(other) is PlainValue else other
+            if type(b) is int and _LOW <= b <= _HIGH:
+                core = running.get().core
+                core.clock += core.arithmetic_cycles
+                return INT32S[on_ints(a, b)]
+        return checked(self, other, False)
 
     def reflected(self: "PlainValue", other: Any) -> "PlainValue":
-        if self.dtype is int32 and type(other) is int and _LOW <= other <= _HIGH:
-            return compute(other, self.value, int32, self.origin)
+        if (b := self.plain) is not None and type(other) is int and _LOW <= other <= _HIGH:
+            core = running.get().core
+            core.clock += core.arithmetic_cycles
+            return INT32S[on_ints(other, b)]
         return checked(self, other, True)
 
     return forward, reflected
@@ -104,12 +96,14 @@ def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = Non
 
 def _comparison(holds: _Operation) -> Any:
     def compare(self: "PlainValue", other: Any) -> Any:
+        if (a := self.plain) is not None:
+            b = other.plain if type(other) is PlainValue else other
+            if type(b) is int and _LOW <= b <= _HIGH:
+                core = running.get().core
+                core.clock += core.arithmetic_cycles
+                return _TRUE if holds(a, b) else _FALSE
         a, dtype = self.value, self.dtype
-        if dtype is int32 and type(other) is int and _LOW <= other <= _HIGH:
-            b = other
-        elif dtype is int32 and type(other) is PlainValue and other.dtype is int32:
-            b = other.value
-        elif isinstance(other, _OPERANDS):
+        if isinstance(other, _OPERANDS):
             b = converted(other, dtype)
             if dtype.kind == "uint":
                 note_unsigned("a comparison of", dtype)
@@ -127,7 +121,7 @@ def _comparison(holds: _Operation) -> Any:
 class PlainValue:
     """A runtime scalar. Its `value` is None if it comes from bytes that a timing-only launch did not compute."""
 
-    __slots__ = ("dtype", "origin", "value")
+    __slots__ = ("dtype", "origin", "plain", "value")
     __array_ufunc__ = None  # a NumPy scalar on the left hands the operation over to us
 
     def __init__(self, value: Any, dtype: DataType, origin: int = 0) -> None:
@@ -135,6 +129,8 @@ class PlainValue:
         self.origin = origin
         """If it was computed from unwritten bytes, the number of their origin."""
         self.dtype = dtype
+        self.plain: int | None = value if dtype is int32 and not origin else None
+        """The value, if it is an int32 about which there is nothing to find out or to report."""
 
     __add__, __radd__ = _binary("+", operator.add, operator.add)
     __sub__, __rsub__ = _binary("-", operator.sub, operator.sub)
@@ -200,7 +196,7 @@ class PlainValue:
         return self.value
 
     def __bool__(self) -> bool:
-        return bool(self.value if self.value is not None and not self.origin else self.known())
+        return self is _TRUE or (self is not _FALSE and bool(self.known()))
 
     def __index__(self) -> int:
         if self.dtype.kind == "float":
@@ -223,6 +219,18 @@ class PlainValue:
         return repr(self) if self.value is None else format(self.value, spec)
 
 
+class _Int32s(dict[int, PlainValue]):
+    """The runtime int32 for each integer. Runtime values never change, so the small ones are made once."""
+
+    def __missing__(self, value: int) -> PlainValue:
+        result = PlainValue(value if _LOW <= value <= _HIGH else _fitted(value, int32), int32)
+        if 0 <= value <= _KEPT:
+            self[value] = result
+        return result
+
+
+INT32S = _Int32s()
+_FALSE, _TRUE = PlainValue(0, int1), PlainValue(1, int1)
 _OPERANDS = (PlainValue, *_NUMBERS)
 
 
@@ -238,7 +246,7 @@ def ceildiv(x: int, y: int) -> int:
 def materialised(value: Any) -> Any:
     """A number as the runtime value that it becomes when passed to or from a jit function; else unchanged."""
     if type(value) is int and _LOW <= value <= _HIGH:
-        return PlainValue(value, int32)
+        return INT32S[value]
     if type(value) is PlainValue or not isinstance(value, _NUMBERS):
         return value
     if isinstance(value, np.generic) and not isinstance(value, np.bool_):

@@ -54,11 +54,8 @@ def _bytes(elements: int, dtype: DataType) -> int:
 
 
 def _offset(index: Any) -> int:
-    if type(index) is PlainValue:
-        if index.dtype is int32:
-            return index.known() if index.origin or index.value is None else index.value  # type: ignore[no-any-return]
-        if index.dtype.kind == "uint":
-            note_unsigned("an offset that is", index.dtype, depth=3)
+    if type(index) is PlainValue and index.dtype.kind == "uint":
+        note_unsigned("an offset that is", index.dtype, depth=3)
     return whole(index, "an offset")
 
 
@@ -102,7 +99,7 @@ class BaseTensor(Tensor):
             bound(self, "[]", "the tensor")
             raise
         if type(index) is not int:
-            index = _offset(index)
+            index = plain if (plain := getattr(index, "plain", None)) is not None else _offset(index)
         view._move(index * size if (size := view.dtype.size) else _bytes(index, view.dtype))
         return view
 

@@ -39,6 +39,14 @@ class Place:
 class Core:
     """A kernel body drives its core through `issue`, and by adding the time of scalar work to `clock`."""
 
+    # With over 30 attributes and no slots, CPython would look each up in a dict.
+    __slots__ = (
+        "_body", "_held_at", "_hub", "_omits", "_ready", "_scalar", "_scalar_costs", "_units", "_waited", "announce",
+        "apply", "arithmetic_cycles", "clock", "costs", "count", "env", "finished", "flag_cycles", "flags", "inspect",
+        "issue_cycles", "key", "left_behind", "memories", "pipes", "run", "runs_effects", "scene", "shared",
+        "simulation", "spinning_at", "sub_block", "values",
+    )  # fmt: skip
+
     def __init__(self, simulation: "Simulation", run: CoreRun, sub_block: int, place: Place) -> None:
         chip = simulation.chip
         self.simulation = simulation

@@ -156,8 +156,7 @@ class PipeUnit:
         self._began, self.free = start, free
         work.end = self.done = end = end if end > earliest else earliest
         self.busy += end - (done if done > start else start)
-        self.queue.popleft()
         self.vacancies.append(start)
-        core.announce(work)
+        core.announce(self.queue.popleft())
         if core.runs_effects:
             core.at(end, core.land, work)

@@ -18,6 +18,7 @@ class Kind(IntEnum):
 
 Detail: TypeAlias = tuple[float, float, float, int, int, float, float]
 """What timing learnt about a piece of work: the fields of `trace.record.DETAIL` that follow `row`."""
+_SET_LATE = ("site", "passes", "calls", "stalled", "issued", "start", "end", "row", "cause", "detail", "landed")
 
 
 class Instruction:
@@ -77,6 +78,12 @@ class Instruction:
     """Its place in the trace."""
     cause: "Instruction | None" = None
     """For a wait, the set that ended it."""
+
+    def __init_subclass__(cls) -> None:
+        """CPython lays out a class's attributes by its first instances. One set later costs each instance a dict."""
+        blank = object.__new__(cls)
+        for name in _SET_LATE:
+            setattr(blank, name, None)
 
     def execute(self) -> None:
         """Apply the instruction's effect to memory."""

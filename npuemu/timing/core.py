@@ -30,10 +30,9 @@ class CoreCosts:
         }
 
     def of(self, instruction: Instruction) -> tuple[float, float]:
-        kind = type(instruction)
-        if kind not in self._rules:
-            self._rules[kind] = next(self._rules[base] for base in kind.__mro__ if base in self._rules)
-        return self._rules[kind](instruction)
+        if (rule := self._rules.get(kind := type(instruction))) is None:
+            rule = self._rules[kind] = next(self._rules[base] for base in kind.__mro__ if base in self._rules)
+        return rule(instruction)
 
     def _vector(self, instruction: Vector) -> tuple[float, float]:
         chip, name = self._chip, instruction.name
