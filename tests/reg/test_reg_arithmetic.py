@@ -64,7 +64,9 @@ LANEWISE = [
 
 
 @pytest.mark.parametrize(
-    ("name", "form", "model", "dtype"), [(*row[:3], dtype) for row in LANEWISE for dtype in row[3]], ids=str
+    ("name", "form", "model", "dtype"),
+    [(*row[:3], dtype) for row in LANEWISE for dtype in row[3]],
+    ids=lambda value: getattr(value, "__name__", str(value)),
 )
 def test_active_lanes_are_computed_and_the_rest_become_zero(name, form, model, dtype):
     x, active = random_lanes(dtype, 3), 27

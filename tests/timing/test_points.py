@@ -32,7 +32,7 @@ def test_every_point_has_a_source_and_a_probe_or_a_reason():
     for point in load_points():
         assert point.source
         assert point.probe or point.doubt
-    with pytest.raises(npuemu.UnsupportedError, match="no such instruction"):
+    with pytest.raises(npuemu.UnsupportedError, match="has no probe"):
         predict_point(next(point for point in load_points() if not point.probe))
 
 

@@ -53,12 +53,12 @@ namespace AscendC {
 
 template <TPosition source, TPosition target, int32_t depth, auto mask = 0>
 struct TQueBind : npuemu::Queue {
-    constexpr TQueBind() : Queue([] { return npuemu::keep("TQueBind", source, target, depth); }) {}
+    constexpr TQueBind() : Queue([] { return npuemu::keep("TQueBind", source, target, depth, static_cast<bool>(mask)); }) {}
 };
 
 template <TPosition position, int32_t depth, auto mask = 0>
 struct TQue : npuemu::Queue {
-    constexpr TQue() : Queue([] { return npuemu::keep("TQue", position, depth); }) {}
+    constexpr TQue() : Queue([] { return npuemu::keep("TQue", position, depth, static_cast<bool>(mask)); }) {}
 };
 
 template <TPosition position = TPosition::LCM>
