@@ -13,6 +13,8 @@ pytestmark = pytest.mark.oracle
 
 TOOL = Path(__file__).with_name("lower.py")
 EXAMPLES = Path(__file__).parents[2] / "examples"
+BEYOND_PYASC = {"simt.py", "register_softmax.py"}
+"""Examples of the Ascend 950's extensions, for which pyasc has no words."""
 THROUGH_OPERATORS = {"demo.py"}
 """Examples that have no kernel of their own, and read results that a lowering does not compute."""
 
@@ -139,7 +141,8 @@ def lower_kernel(folder, statement, launch="kernel[1](np.zeros(8, np.float32), 4
 
 
 @pytest.mark.parametrize(
-    "name", sorted(({path.name for path in EXAMPLES.glob("*.py")} | EXAMPLE_WORDS.keys()) - THROUGH_OPERATORS)
+    "name",
+    sorted(({path.name for path in EXAMPLES.glob("*.py")} | EXAMPLE_WORDS.keys()) - THROUGH_OPERATORS - BEYOND_PYASC),
 )
 def test_example_lowers(name):
     assert_lowered(lower(EXAMPLES / name), EXAMPLE_WORDS.get(name, ""))
