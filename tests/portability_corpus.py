@@ -1,7 +1,7 @@
 """Small kernels that the portability lint flags, each with a mended twin that it must leave alone.
 
 `# <-` marks the flagged line. pyasc's verdict is a pattern: in its error, or, for a kernel that it
-miscompiles, in the Ascend C.
+miscompiles, in the Ascend C. A case has both patterns if pyasc does one in some runs and the other in the rest.
 """
 
 import textwrap
@@ -342,11 +342,13 @@ CASES = {
         "t = gm[8:]\nif n > 2:\n    t = gm[16:]",
         "materialization: DataType",
     ),
-    "nested-loop-variable": rejected(
+    "nested-loop-variable": Case(
         "loop-variable",
         "for i in range(n):\n    for i in range(3):  # <-\n        pass\n    out += i",
         "for _ in range(n):\n    for _j in range(3):\n        out += 1\nfor _ in range(3):\n    out += 2",
-        "crashed|rror",
+        # pyasc uses a value that it has freed. What it emits varies, and has neither the inner loop's 3 nor its last 2.
+        refusal="crashed|rror",
+        wrong_code=r"\A(?!.*\bc[23]_i32).*__aicore__",
     ),
     "unrolled-loop-variable": rejected(
         "loop-variable",

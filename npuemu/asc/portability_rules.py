@@ -112,7 +112,7 @@ RULES: dict[str, tuple[str, str]] = {
         "use another name inside the block, and move the code that needs it there",
     ),
     "loop-variable": (
-        "pyasc fails, or crashes in some runs, on a runtime loop whose variable, `{0}`, is already in use",
+        "pyasc fails on, crashes on or miscompiles a runtime loop whose variable, `{0}`, is already in use",
         "give the loop's variable a name of its own",
     ),
     "stale-while": (

@@ -25,9 +25,12 @@ def lowered(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_a_flagged_kernel_is_refused_or_miscompiled(lowered, name):
     case = CASES[name]
-    verdict = lowered[f"{name}-flagged.{'refusal' if case.refusal else 'cpp'}"]
-    assert case.refusal or case.wrong_code
-    assert re.search(case.refusal or case.wrong_code, verdict, re.S), verdict
+    if f"{name}-flagged.refusal" in lowered:
+        verdict, expected = lowered[f"{name}-flagged.refusal"], case.refusal
+    else:
+        verdict, expected = lowered[f"{name}-flagged.cpp"], case.wrong_code
+    assert expected, verdict
+    assert re.search(expected, verdict, re.S), verdict
 
 
 @pytest.mark.parametrize("name", CASES)
