@@ -35,7 +35,7 @@ def generate(shape: Sequence[int], dtype: str, seed: int) -> Array:
 
 
 def load(
-    path: Path, dtypes: Sequence[str], dtype: str | None, may_be_image: bool, is_planar: bool = False
+    path: Path, dtypes: Sequence[str], dtype: str | None, may_be_image: bool, is_planar: bool, is_batched: bool
 ) -> tuple[Array, str]:
     """An array in C order, of `dtype` or else of one of `dtypes`, and a few words on where it came from."""
     try:
@@ -54,6 +54,9 @@ def load(
         if is_planar:
             array, dtype = np.atleast_3d(array).transpose(2, 0, 1)[None], dtype or dtypes[0]
             changes.append("channels moved first")
+        elif is_batched and array.shape[2:] == (2,):  # AIPP has no format for grey with alpha
+            array = array[..., :1]
+            changes.append("alpha dropped")
     else:
         raise UsageError(f"{path} is not a .npy file; save the array with numpy.save")
 

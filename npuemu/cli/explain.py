@@ -37,7 +37,7 @@ def execute(args: argparse.Namespace) -> Status:
     if name not in CODES:
         near = [known for known in CODES if len(name) > 2 and name in known] or difflib.get_close_matches(name, CODES)
         hint = f"did you mean {' or '.join(near)}?" if near else "`npuemu explain` lists them"
-        raise UsageError(f"no finding has the code {args.code!r}; {hint}")
+        raise UsageError(f"no finding has the code {args.code!r} (kinds of advice are in docs/analysis.md); {hint}")
     code = CODES[name]
     print(_wrapped(f"{name}: {'; or '.join(_EFFECTS[severity] for severity in code.severities)}"))
     print(_wrapped(f"  {code.meaning}"))

@@ -31,7 +31,8 @@ def register(commands: Commands) -> None:
         sub.set_defaults(execute=execute, name=name)
         kinds = ".npy or image" if operator.takes_images else ".npy"
         saved = ".npy" if operator.is_planar or not operator.gives_pictures else kinds
-        inputs = f"{kinds} files of {' and '.join(operator.inputs)}; without them, seeded random data"
+        inputs = f"{', '.join(operator.inputs)}: a {kinds} file{' each' * (len(operator.inputs) > 1)}"
+        inputs += " (default: seeded random data)"
         sub.add_argument("inputs", nargs="*", type=path, metavar="INPUT", help=inputs)
         shape = f"of generated data (default {operator.shape})"
         sub.add_argument("--shape", type=dimensions, metavar="SHAPE", help=f"{operator.form} {shape}")
@@ -42,8 +43,8 @@ def register(commands: Commands) -> None:
         for keyword, knob in operator.knobs.items():
             how: dict[str, Any] = {"type": knob.type, "metavar": knob.metavar}
             how = {"action": "store_true" if knob.turns_on else "store_false"} if knob.type is bool else how
-            about = f"{knob.about} (default {knob.default})" if knob.default else knob.about
-            default = False if knob.turns_on else knob.default
+            about = f"{knob.about} (default {knob.usually or knob.default})" if knob.default else knob.about
+            default = False if knob.turns_on else None
             knobs.add_argument(operator.flag(keyword), dest=keyword, default=default, help=about, **how)
         add_launch_options(sub)
 
@@ -64,6 +65,8 @@ def execute(args: argparse.Namespace) -> Status:
     ]
     watch = Watch(args, [*args.inputs, *files], {"--save": args.save})
     inputs, remarks = _inputs(args, operator)
+    suited = operator.for_input(inputs[0].shape, knobs) if operator.for_input else {}
+    knobs = operator.usual_options() | suited | knobs
     if args.save:
         is_picture = operator.takes_images and operator.gives_pictures
         arrays.check_savable(args.save, inputs[0] if is_picture else None, operator.is_planar)
@@ -110,10 +113,8 @@ def _inputs(args: argparse.Namespace, operator: Operator) -> "tuple[list[Array],
             raise UsageError(f"{args.name} takes a file for {wanted}, or none, and was given {len(args.inputs)}")
         if args.shape:
             raise UsageError("--shape is for generated data, and input files have their own; leave it out")
-        loaded = [
-            arrays.load(file, operator.dtypes, args.dtype, operator.takes_images, operator.is_planar)
-            for file in args.inputs
-        ]
+        as_image = operator.takes_images, operator.is_planar, operator.is_batched
+        loaded = [arrays.load(file, operator.dtypes, args.dtype, *as_image) for file in args.inputs]
         if operator.is_batched and (picture := loaded[0][0]).ndim in (2, 3):
             loaded[0] = picture.reshape(1, *picture.shape[:2], -1), loaded[0][1]
         if operator.companions and len(loaded) == 1:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import npuemu
+from npuemu.cli import defaults
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -31,6 +32,7 @@ class Knob(NamedTuple):
     type: Callable[[str], Any] = int
     metavar: str = "N"
     default: str | None = None
+    """As it would be typed."""
     flag: str | None = None
     is_mathematical: bool = False
     """Whether it changes the result, so that `reference` takes it too."""
@@ -39,6 +41,8 @@ class Knob(NamedTuple):
     turns_on: bool = False
     reader: str | None = None
     """For a knob that may name a file, the function of the operator's module that reads it."""
+    usually: str | None = None
+    """The default in words, where `Operator.for_input` chooses it."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class Operator:
     """Whether the result for an image is an image too."""
     companions: Callable[[Shape], Sequence[Shape]] | None = None
     """From the shape of a lone input file to those of the inputs to generate. With it, later files are optional."""
+    for_input: Callable[[Shape, Mapping[str, Any]], dict[str, Any]] | None = None
+    """From the shape of the first input and the options given, to the defaults that suit it better."""
     for_tiling: Callable[[dict[str, Any]], dict[str, Any]] = dict
     """Mends the arguments of `tiling`, where they are not in the terms of `run`."""
     chip: str | None = None
@@ -77,6 +83,9 @@ class Operator:
     """What `npuemu tune` sweeps without a `--knob`, if not the knobs that most operators share."""
     simt_sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """What it sweeps instead on a chip with SIMT, where the operator has another kernel."""
+
+    def usual_options(self) -> dict[str, Any]:
+        return {name: knob.type(knob.default) for name, knob in self.knobs.items() if knob.default}
 
     def with_files_read(self, module: Any, knobs: Mapping[str, Any]) -> dict[str, Any]:
         """So that a file is read once, however many calls get it."""
@@ -263,7 +272,13 @@ OPERATORS = {
         problem=lambda images: {"images_shape": images.shape},
         knobs={
             "config": Knob(
-                "an ATC or JSON file, or its text", str, "FILE", _RGB, is_mathematical=True, reader="read_config"
+                "an ATC or JSON file, or its text",
+                str,
+                "FILE",
+                _RGB,
+                is_mathematical=True,
+                reader="read_config",
+                usually="grey, RGB or RGBA by the number of channels, with no crop or conversion",
             ),
             "rank": Knob("the related_input_rank of the block to use", is_mathematical=True),
             "params": Knob("the block of dynamic parameters", str, "FILE", is_mathematical=True, reader="read_params"),
@@ -279,6 +294,7 @@ OPERATORS = {
         is_exact=True,
         takes_images=True,
         is_batched=True,
+        for_input=defaults.aipp,
         gives_pictures=False,
         for_tiling=lambda arguments: {name: value for name, value in arguments.items() if name != "dtype"},
         chip="Ascend950",
@@ -295,11 +311,12 @@ OPERATORS = {
         problem=lambda x: {"shape": x.shape},
         knobs={
             "pads": Knob(
-                "BEFORE:AFTER for each axis; a negative number crops",
+                "BEFORE:AFTER for each axis, such as 3:3,3:3,0:0 for a colour picture; a negative number crops",
                 pairs,
                 "B:A,...",
                 "0:0,3:3,3:3",
                 is_mathematical=True,
+                usually="3:3 for the last two axes",
             ),
             "strategy": Knob("simt, simt_huge, huge_width, normal_width or gather, if not the tiler's", str, "NAME"),
             "simt_elements": Knob("the most output elements that go to SIMT"),
@@ -308,12 +325,13 @@ OPERATORS = {
             "ub_axis": Knob("the merged axis that tiles cut"),
             "ub_factor": Knob("steps of that axis in a tile"),
             "min_core_share": Knob("the share of the cores below which tiles shrink", float, "X"),
-            "min_tile_bytes": Knob("the input bytes below which they do not"),
+            "min_tile_bytes": Knob("tiles shrink to no fewer bytes of input than this"),
             "threads": Knob("threads in a SIMT block"),
             **_SHARED,
         },
         is_exact=True,
         takes_images=True,
+        for_input=defaults.pad_edge,
         chip="Ascend950",
         usual_sweep={"strategy": ("simt", "huge_width", "normal_width", "gather"), "buffers": (1, 2)},
     ),

@@ -122,7 +122,7 @@ def _operator(args: argparse.Namespace, name: str) -> dict[str, Any]:
     for keyword in space:
         if keyword not in tunable or keyword in given:
             raise UsageError(f"`{keyword}` cannot be swept; unless fixed, {name} has the knobs {', '.join(tunable)}")
-    needed = {k: knob.type(knob.default) for k, knob in operator.knobs.items() if knob.default and knob.is_mathematical}
+    needed = {k: value for k, value in operator.usual_options().items() if operator.knobs[k].is_mathematical}
     fixed = operator.with_files_read(module, needed | given)
 
     shapes = [(shape,) if isinstance(shape, int) else shape for shape in args.shape or [dimensions(operator.shape)]]

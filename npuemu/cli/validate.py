@@ -22,7 +22,7 @@ def register(commands: Commands) -> None:
     about = "run kernels that were timed on silicon, and show npuemu's error"
     parser = commands.add_parser("validate", help=about, description=f"{about.capitalize()}. It takes some minutes.")
     add = parser.add_argument
-    add("--quick", action="store_true", help="scale the long cases up from short runs, and finish in seconds")
+    add("--quick", action="store_true", help="scale the long cases up from short runs, and finish in about a minute")
     add("--arch", type=str.lower, choices=PICTURES, help="run the cases of Atlas A2 alone, or of the Ascend 950")
     add("--case", action="append", default=[], metavar="NAME", help="run this case; may be repeated")
     add("--family", action="append", default=[], metavar="NAME", help="run this family of cases; may be repeated")

@@ -1,11 +1,12 @@
 import json
+import math
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from npuemu.cli import main
+from npuemu.cli import main, progress
 
 PRELUDE = """\
 import sys
@@ -45,6 +46,7 @@ class Outcome(NamedTuple):
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(progress, "LOG_SECONDS", math.inf)  # or a slow machine would add lines to standard error
 
     def call(*arguments):
         return Outcome(main(list(map(str, arguments))), *capsys.readouterr())

@@ -189,8 +189,29 @@ def test_aipp_takes_a_picture(cli):
 
 
 @pytest.mark.parametrize(
+    ("channels", "kept", "layout"), [(1, 1, "NCHW"), (2, 1, "nhwc"), (3, 3, "NHWC"), (4, 3, "NCHW")]
+)
+def test_aipp_takes_any_picture_without_a_configuration(cli, channels, kept, layout):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 6, channels), np.uint8)
+    Image.fromarray(pixels.squeeze()).save("x.png")
+    status, out, _ = cli("op", "aipp", "x.png", "--output-layout", layout, "--save", "y.npy")
+    assert (status, "alpha dropped" in out) == (0, channels == 2)
+    result = np.load("y.npy")[0]
+    np.testing.assert_array_equal(result.transpose(1, 2, 0) if layout == "NCHW" else result, pixels[..., :kept])
+    assert result.size == 4 * 6 * kept
+
+
+@pytest.mark.parametrize("pads", [[3], [3, 3], [0, 3, 3], [0, 0, 3, 3]])
+def test_pad_edge_pads_the_last_two_axes_unless_told(cli, pads):
+    np.save("x.npy", x := np.arange(2 ** len(pads), dtype=np.uint8).reshape([2] * len(pads)))
+    assert cli("op", "pad_edge", "x.npy", "--cores", 1, "--save", "y.npy").status == 0
+    np.testing.assert_array_equal(np.load("y.npy"), np.pad(x, [(pad, pad) for pad in pads], "edge"))
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ('--shape 1x4x6x1 --config {"aipp_mode":"static","input_format":"RGB888_U8"}', "must be [N, H, W, 3]"),
         ("--config missing.cfg", "cannot read the configuration missing.cfg"),
         ("--params missing.bin", "cannot read the parameters in missing.bin"),
         ("--output-shape 1x3x8x8", "--output-shape makes the output 8x8"),

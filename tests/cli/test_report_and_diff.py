@@ -71,3 +71,7 @@ def test_a_wrong_run_or_option_gets_one_line(cli, arguments, words):
 def test_a_run_that_launched_nothing_says_so(cli, script):
     cli("run", script(""), "--out", "o")
     assert cli("report", "o").is_refusal("no kernel was launched")
+
+
+def test_explain_says_where_advice_is_described(cli):
+    assert cli("explain", "advice[idle-cores]").is_refusal("docs/analysis.md")
