@@ -1,5 +1,6 @@
 """A small kernel for sweeps, with a knob for each way of going wrong."""
 
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,18 @@ def double(n=512, tile=64, cores=1, is_ordered=True):
 
 def reference(n=512):
     return data(n) * 2
+
+
+LONG_LIMIT = 3600
+"""A `timeout` that no sound trial reaches, however slow the machine."""
+
+
+def hang():
+    """Never returns. It winds the trial's timer forward, if that was set to LONG_LIMIT."""
+    assert LONG_LIMIT / 2 < signal.getitimer(signal.ITIMER_REAL)[0] <= LONG_LIMIT
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    while True:
+        signal.pause()
 
 
 def statuses(result, knob="tile"):

@@ -1,6 +1,7 @@
 """What only a real process can show."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -37,12 +38,14 @@ def test_ctrl_c_in_a_kernel_says_where_it_was(script, tmp_path, launches):
     path = script("""
         import signal, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        def wait():
+            print("spinning", flush=True)
+            while True:
+                time.sleep(0.01)
         @asc.jit
         def spin():
-            print("spinning", flush=True)
-            for _ in range(3000):
-                asc.pipe_barrier(asc.PipeID.PIPE_ALL)
-                time.sleep(0.01)
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+            wait()
         fill[1](z, 64)
         spin[2]()
     """)
@@ -50,10 +53,11 @@ def test_ctrl_c_in_a_kernel_says_where_it_was(script, tmp_path, launches):
         assert process.stdout.readline() == "spinning\n"
         process.send_signal(signal.SIGINT)
         try:
-            _, err = process.communicate(timeout=30)
+            _, err = process.communicate(timeout=300)
         finally:
             process.kill()
     assert (process.returncode, len(launches(tmp_path / "j.json"))) == (130, 1)
+    err = re.sub(r"(?m)^\[\d+ s\].*\n", "", err)  # progress, on a slow machine
     assert err.startswith("interrupted `spin`") and "s.py:" in err and "vector core 0" in err
     assert "Traceback" not in err
 

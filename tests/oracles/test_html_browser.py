@@ -95,6 +95,7 @@ def browser():
 def show(browser, tmp_path):
     """Opens the report of a launch. Any error, dialog or request but that for the file itself fails the test."""
     context = browser.new_context(viewport={"width": 1366, "height": 768}, offline=True)
+    context.set_default_timeout(180_000)  # every wait is for a condition, so only a failure takes this long
     path, requests, problems = tmp_path / "report.html", [], []
 
     def opened(launch):
@@ -167,8 +168,9 @@ def test_zooming_and_moving(show, launch):
     whole, time = report.window(), middle(rows_named(launch, "data_copy", Pipe.MTE2)[2])
     assert whole == pytest.approx([0, launch.cycles], abs=1)
     x, y = report.point(Pipe.MTE2, time)
-    before = report.x(time)
-    report.mouse.wheel(0, -400)
+    before, caption = report.x(time), report.text("#window")
+    report.mouse.wheel(0, -400)  # which returns before the page has had the event
+    report.page.locator("#window", has_not_text=caption).wait_for()
     start, end = report.window()
     assert end - start < whole[1] / 2
     assert report.x(time) == pytest.approx(before, abs=3)
@@ -291,10 +293,12 @@ def test_markup_is_shown_as_text(show):
 
 def test_the_policy_refuses_other_scripts(show, launch):
     report = show(launch)
-    report.page.evaluate("""() => new Promise(done => {
-        document.addEventListener("securitypolicyviolation", done);
-        document.body.append(Object.assign(document.createElement("script"), {textContent: "document.title = 'ran'"}));
-    })""")
+    with report.page.expect_console_message():
+        report.page.evaluate("""() => new Promise(done => {
+            document.addEventListener("securitypolicyviolation", done);
+            const script = Object.assign(document.createElement("script"), {textContent: "document.title = 'ran'"});
+            document.body.append(script);
+        })""")
     assert report.page.title() != "ran"
     assert "default-src 'none'" in report.page.locator("meta[http-equiv]").get_attribute("content")
     assert ["Content Security Policy" in problem for problem in show.problems] == [True]
@@ -335,6 +339,7 @@ def test_each_of_108_cores_can_be_reached(show):
     assert "How to explore" in report.text("#detail"), "the lanes open with a core's name on top, not a cut lane"
     for core in ("cube core 20", "vector core 3"):
         report.page.select_option("#core", label=core)
+        report.settle()  # a click finds its lane by the last frame
         report.page.click("#lanes", position={"x": 900, "y": 48})
         assert f"on{core}, block" in report.text("#detail")
     report.page.click("#overview", position={"x": 600, "y": 2 + 36 + 50})
@@ -343,7 +348,7 @@ def test_each_of_108_cores_can_be_reached(show):
     report.page.focus("#lanes")
     for _ in range(4):
         report.keyboard.press("ArrowDown")
-    report.page.locator("#core option:checked", has_not_text=before).wait_for(state="attached", timeout=5000)
+    report.page.locator("#core option:checked", has_not_text=before).wait_for(state="attached")
 
 
 def test_200_000_instructions_are_shades_that_zoom_into_bars(show):

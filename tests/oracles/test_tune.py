@@ -8,13 +8,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tune_kernels
-from tune_kernels import double, reference, statuses
+from tune_kernels import LONG_LIMIT, double, hang, reference, statuses
 
 from npuemu import UsageError, load_chip, tune
 from npuemu.cli import main
@@ -44,6 +45,24 @@ TABLE = HERE / "table.txt"
 """
 
 
+PATIENCE = 300
+"""Seconds, for whatever Dask would give up on sooner."""
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", PATIENCE)
+
+
+def address_of(scheduler, file):
+    """Dask's own readers give up if the file stays half-written for a moment."""
+    while scheduler.poll() is None:
+        with suppress(OSError, ValueError):
+            return json.loads(file.read_text())["address"]
+        time.sleep(0.05)
+    pytest.fail(f"the scheduler ended with status {scheduler.returncode}")
+
+
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
     """A scheduler and two workers, which start in a folder of their own and cannot import the test's modules."""
@@ -51,19 +70,21 @@ def dask(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("dask")
     shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    shared += ["--scheduler-file", str(folder / "scheduler.json")]
 
     def start(role, *options, name=""):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *shared, *options]
         environment = os.environ | {"GATE": str(folder), "WORKER": name}
+        environment["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = f"{PATIENCE}s"
         return subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
 
-    processes = {"scheduler": start("scheduler", "--port", "0")}
+    processes = {"scheduler": start("scheduler", "--port", "0", "--scheduler-file", folder / "scheduler.json")}
     try:
+        address = address_of(processes["scheduler"], folder / "scheduler.json")
+        options = address, "--no-nanny", "--nthreads=1", f"--local-directory={folder}"
         for name in ("first", "second"):
-            processes[name] = start("worker", "--no-nanny", "--nthreads=1", f"--local-directory={folder}", name=name)
-        with Client(scheduler_file=str(folder / "scheduler.json"), timeout=120, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
+            processes[name] = start("worker", *options, name=name)
+        with Client(address, timeout=PATIENCE, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=PATIENCE)
             yield client, processes, folder
     finally:
         for process in processes.values():
@@ -75,10 +96,10 @@ def test_hangs_and_crashes_on_a_worker_are_recorded(dask):
     def risky(fate):
         if fate == "dies":
             os.kill(os.getpid(), signal.SIGKILL)
-        time.sleep(600 if fate == "hangs" else 0)
-        return double()
+        return hang() if fate == "hangs" else double()
 
-    result = tune.sweep(risky, {"fate": ["dies", "hangs", "none"]}, reference=reference, cluster=dask[0], timeout=5)
+    space = {"fate": ["dies", "hangs", "none"]}
+    result = tune.sweep(risky, space, reference=reference, cluster=dask[0], timeout=LONG_LIMIT)
     assert statuses(result, "fate") == {"dies": "crashed", "hangs": "timeout", "none": "ok"}
 
 
@@ -108,9 +129,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, m
     assert main([*command, "--csv", "local.csv", "--json", "local.json"]) == 0
 
     def kill_a_busy_worker():
-        deadline = time.monotonic() + 120
         while not (busy := [name for name in ("first", "second") if (gate / name).exists()]):
-            assert time.monotonic() < deadline and not (gate / "open").exists()
+            assert not (gate / "open").exists(), "the sweep ended, and no worker was seen at the gate"
             time.sleep(0.05)
         processes[busy[0]].kill()
         processes[busy[0]].wait()
@@ -119,9 +139,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(dask, tmp_path, m
     remote = [*command, "--cluster", client.scheduler.address, "--results", "trials.jsonl"]
     with ThreadPoolExecutor() as threads:
         killing = threads.submit(kill_a_busy_worker)
-        status = main([*remote, "--csv", "dask.csv", "--json", "dask.json"])
-        (gate / "open").touch()
-        assert status == 0
+        try:
+            assert main([*remote, "--csv", "dask.csv", "--json", "dask.json"]) == 0
+        finally:
+            (gate / "open").touch()
         killing.result()
     assert len(client.nthreads()) == 1
     assert Path("dask.csv").read_text() == Path("local.csv").read_text()
@@ -141,7 +162,7 @@ def fragile(tmp_path):
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(tmp_path)}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        dask.config.set({"distributed.scheduler.allowed-failures": 0, "distributed.comm.timeouts.connect": PATIENCE}),
         LocalCluster(n_workers=1, threads_per_worker=1, **options) as running,
         Client(running, set_as_default=False) as client,
     ):
@@ -152,7 +173,6 @@ def test_a_trial_that_takes_its_worker_with_it_is_lost_and_can_be_retried(fragil
     def fatal(tile):
         if tile == 256 and "npuemu.tune.guest" in sys.orig_argv:  # on a worker, which is its grandparent
             os.kill(int(Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(")")[2].split()[1]), signal.SIGKILL)
-            time.sleep(1)
         return double(tile=tile)
 
     space, options = {"tile": [256, 32, 64, 128]}, {"reference": reference, "results": tmp_path / "trials.jsonl"}

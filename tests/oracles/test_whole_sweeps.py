@@ -71,7 +71,7 @@ def test_a_sweep_that_is_ended_resumes_with_nothing_lost_or_repeated(tmp_path, e
 
     def counted(tile=64):
         if tile == 384 and os.environ.get(switch):
-            while Path(os.environ[switch]).read_bytes().count(b'"trial":') < 4:
+            while Path(os.environ[switch]).read_bytes().rpartition(b"\n")[0].count(b'"trial":') < 4:  # whole lines
                 time.sleep(0.01)
             os.kill(os.getppid(), ending)
             os.read(os.pipe()[0], 1) if ending == signal.SIGINT else os._exit(0)

@@ -3,12 +3,11 @@
 import os
 import re
 import signal
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from tune_kernels import data, double, launch, reference, statuses, timed
+from tune_kernels import LONG_LIMIT, data, double, hang, launch, reference, statuses, timed
 
 import npuemu
 from npuemu import UsageError, tune
@@ -126,8 +125,8 @@ def test_accidents_are_recorded_and_the_rest_go_on(tmp_path):
     assert "exit status 3" in result.rankings[0].rejected[0].reason
     assert "1 tiling timed out, crashed or got lost, and may be faster" in str(result)
 
-    hung = tune.sweep(lambda wait: time.sleep(wait) or 1 / 0, {"wait": [60, 0]}, timeout=0.5, workers=1)
-    assert statuses(hung, "wait") == {60: "timeout", 0: "error"}
+    hung = tune.sweep(lambda hangs: hang() if hangs else 1 / 0, {"hangs": [1, 0]}, timeout=LONG_LIMIT, workers=1)
+    assert statuses(hung, "hangs") == {1: "timeout", 0: "error"}
 
 
 def test_a_shared_workspace_starts_unwritten_in_every_trial():
