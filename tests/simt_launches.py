@@ -1,8 +1,12 @@
 """Launching SIMT functions in tests."""
 
+import textwrap
+
 import numpy as np
+from simt_programs import defined
 
 import npuemu
+from npuemu import asc
 from npuemu.asc.ext import simt
 
 
@@ -18,6 +22,12 @@ def run(launching, *arguments, **device):
 def found(launching, *arguments, **device):
     findings = run(launching, *arguments, **device).findings
     return [finding for finding in findings if finding.severity != "note"]
+
+
+def one_thread(body, mark, callees=""):
+    """A function of `v`, an int32, and `t`, a uint32."""
+    source = f"@mark\ndef f(v, t):\n{textwrap.indent(body, '    ')}\n{callees}"
+    return defined(source, mark=mark, TABLE=[[1, 2], [3, 4]], simt=simt, asc=asc)["f"]
 
 
 def mapped(function, dtype, *columns):

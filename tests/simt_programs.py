@@ -59,19 +59,94 @@ class Writer:
             return [f"row[{pick(['1', f'{name} % 3'])}] = {self.value()}"]
         return ["a, b = b, a"] if kind == "swap" else [f"{name} {pick(['=', '=', '^='])} {self.value()}"]
 
+    def header(self):
+        return []
+
+    def start(self):
+        return ["b, c, d = x[i % 64], 1, n", "row = [2, i, b]"]
+
+    def result(self):
+        return self.random.choice(["a + 3 * b + 5 * c + 7 * d + sum(row)", "a + c", "b + row[1]"])
+
     def function(self, name, depth, may_call):
         self.may_call = may_call
-        start = ["b, c, d = x[i % 64], 1, n", "row = [2, i, b]"]
-        end = self.random.choice(["a + 3 * b + 5 * c + 7 * d + sum(row)", "a + c", "b + row[1]"])
-        body = [*start, *self.block(depth, False), *self.block(depth, False), f"return ({end}) % 101"]
+        end = self.result()
+        body = [*self.start(), *self.block(depth, False), *self.block(depth, False), f"return ({end}) % 101"]
         return ["@mark", f"def {name}(x, i, n, a):", *(f"    {line}" for line in body)]
 
 
-def program(seed):
-    writer = Writer(seed)
-    return "\n".join(
-        [f"FLAG = {seed % 2}", *writer.function("inner", 1, False), *writer.function("outer", 3, True), ""]
-    )
+class Aliasing(Writer):
+    """Its lists have several names, which threads bind differently."""
+
+    def held(self):
+        pick, name = self.random.choice, self.random.choice(VARIABLES)
+        forms = ["row", "other", "m[0]", "m[1]", f"m[{name} % 2]", f"(row if {name} & 2 else other)"]
+        return pick(forms + [f"picked(m, row, {name})"] * self.may_call)
+
+    def statement(self, depth, in_loop):
+        if self.random.random() < 0.55:
+            return super().statement(depth, in_loop)
+        pick, name, held = self.random.choice, self.random.choice(VARIABLES), self.held
+        source = pick([held(), held(), f"[{name}, 4, i]", f"list({held()})", f"{held()}[1:] + [6]"])
+        return [
+            pick(
+                [
+                    f"{pick(['row', 'other', 'm[0]', f'm[{name} % 2]'])} = {source}",
+                    f"{held()}[{pick(['0', '1', f'{name} % 3'])}] {pick(['=', '^='])} {self.value(1)}",
+                    f"{name} = sum({held()}) % 89",
+                    "row, other = other, row",
+                ]
+            )
+        ]
+
+    def start(self):
+        return [*super().start(), "other, m = [5, 6, 7], [[1, b, 3], [i, 8, 9]]"]
+
+    def result(self):
+        return "a + b + sum(row) + 2 * sum(other) + 3 * sum(m[0]) + 5 * sum(m[1])"
+
+    def header(self):
+        return ["@mark", "def picked(m, row, v):", "    if v & 1: return row", "    return m[v // 2 % 2]"]
+
+
+class Typing(Writer):
+    """Its paths give `p`, `pair` and its result different types, so it does not mean what Python does."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.forms = self.random.choice(
+            [["0", "2", "asc.uint32(a)", "asc.uint32(b)", "c"], ["0.1", "0.3", "asc.float16(a)", "asc.float16(b)"]]
+        )
+
+    def mixed(self):
+        pick = self.random.choice
+        return pick([*self.forms, "p", "pair[0]", f"(same({pick(self.forms)}) if {self.test()} else {self.forms[0]})"])
+
+    def statement(self, depth, in_loop):
+        if self.random.random() < 0.6:
+            lines = super().statement(depth, in_loop)
+            return [lines[0], f"    return {self.mixed()}"] if lines[-1].startswith("    return") else lines
+        pick, mixed = self.random.choice, self.mixed
+        if depth and self.random.random() < 0.5:
+            first, second = ([f"    {line}" for line in self.block(depth - 1, in_loop)] for _ in range(2))
+            return [f"if {self.test()}:", *first, f"    p = {mixed()}", "else:", f"    p = {mixed()}", *second]
+        return [f"{pick(['p', 'pair[0]', 'pair[1]'])} = {mixed()}"]
+
+    def start(self):
+        return [*super().start(), f"p, pair = {self.forms[0]}, [{self.forms[0]}, {self.forms[1]}]"]
+
+    def function(self, name, depth, may_call):
+        *lines, _ = super().function(name, depth, False)
+        return [*lines, f"    return {self.random.choice(['p', 'pair[0]', 'pair[1]', self.forms[2]])}"]
+
+    def header(self):
+        return ["@mark", "def same(v): return v"]
+
+
+def program(seed, kind=Writer):
+    writer = kind(seed)
+    functions = *writer.function("inner", 1, False), *writer.function("outer", 3, True)
+    return "\n".join([f"FLAG = {seed % 2}", *writer.header(), *functions, ""])
 
 
 def defined(source, **names):

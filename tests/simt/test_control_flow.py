@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from simt_launches import found, mapped, run
-from simt_programs import defined, program
+from simt_programs import Aliasing, Writer, defined, program
 
 import npuemu
 from npuemu import asc
@@ -11,9 +11,9 @@ from npuemu.asc.ext import simt
 from npuemu.asc.language.core.struct import Field, Struct
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(36))
 def test_random_programs_agree_with_python(seed):
-    source = program(seed)
+    source = program(seed, Writer if seed < 30 else Aliasing)
     plain, outer = (defined(source, mark=mark)["outer"] for mark in (lambda f: f, simt.function))
 
     @simt.function
@@ -126,6 +126,20 @@ def test_each_declaration_is_one_shared_array():
     y = np.zeros(4, np.int32)
     assert sum(buffer.size for buffer in run(body[1, 4], y).trace.buffers) == 2 * 16
     assert y.tolist() == [60, 141, 222, 303]
+
+
+def test_a_row_of_a_shared_array_is_a_pointer_into_it():
+    @simt.function
+    def body(y):
+        i, tile = simt.thread_idx.x, simt.shared(asc.int32, (2, 2, 3))
+        row = tile[i // 3 % 2][i // 6]
+        tile[i // 6, i // 3 % 2][i % 3] = i
+        simt.syncthreads()
+        y[i] = row[i % 3]
+
+    y = np.zeros(12, np.int32)
+    assert found(body[1, 12], y) == []
+    np.testing.assert_array_equal(y, np.arange(12).reshape(2, 2, 3).swapaxes(0, 1).ravel())
 
 
 def test_recursion_and_declared_types():

@@ -1,14 +1,11 @@
 """Python that is easy to misread under masks. It means what Python means for one thread, or it is refused."""
 
-import textwrap
-
 import numpy as np
 import pytest
-from simt_launches import found, mapped
+from simt_launches import found, mapped, one_thread
 from simt_programs import defined
 
 import npuemu
-from npuemu import asc
 from npuemu.asc.ext import simt
 
 VALUES = np.array([-3, 0, 1, 2, 3, 5, 0, 7], np.int32)
@@ -16,14 +13,8 @@ GRID = "m = [[0, 1], [2, 3]]\n"
 DIGITS = "\nreturn m[0][0] + 10 * m[0][1] + 100 * m[1][0] + 1000 * m[1][1]"
 
 
-def compiled(body, mark):
-    """A function of `v`, an int32, and `t`, a uint32."""
-    source = "@mark\ndef f(v, t):\n" + textwrap.indent(body, "    ") + "\n"
-    return defined(source, mark=mark, TABLE=[[1, 2], [3, 4]], simt=simt, asc=asc)["f"]
-
-
 def emulated(body):
-    return mapped(compiled(body, simt.function), np.int64, VALUES, np.arange(8, dtype=np.uint32)).tolist()
+    return mapped(one_thread(body, simt.function), np.int64, VALUES, np.arange(8, dtype=np.uint32)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -39,12 +30,21 @@ def emulated(body):
         "s = 0\nfor k in range(t, v): s += 1\nreturn s",
         "s, step = 0, v * 0 - 2\nfor k in range(t, v - 4, step): s += 1\nreturn s",
         GRID + "a, b = m\nfor k in range(t):\n    b[0] = a[0] + v\n    a, b = b, a\nreturn 100 * a[0] + b[0]",
+        GRID + "row = m[t % 2]\nm[1][0] = m[0][1] = v\nreturn 10 * row[0] + row[1]",
+        GRID + "row = m[t % 2]\nm[v & 1][1] = 7\nreturn sum(row + [1]) + 10 * sum([1] + row * 2) + 1000 * row[1:][0]",
+        GRID + "row = m[t % 2]\nm[1][1] = 7\na, b = reversed(row)\nreturn a + 10 * row.copy()[1] + 100 * (7 in row)",
+        GRID + "if v > 1: row = m[0]\nelse: row = m[1]\nrow[0] = 4" + DIGITS,
+        GRID + "row = m[0]\nif v > 1: row = [5, 6]\nrow[0] = 4" + DIGITS,
+        GRID + "if v > 1: m[0] = m[1]\nm[1][0] = 8" + DIGITS,
+        GRID + "a, b = m\nfor k in range(3 * t):\n    b[0] = a[0] + 1\n    a, b = b, a" + DIGITS,
+        GRID + "if v > 1: m[0][:] = m[1]\nm[1][0] = 8" + DIGITS,
+        "row = TABLE[0]\nif v > 1:\n    row = [v, v]\n    row[0] = 4\nreturn sum(row)",
         "ok = v and t > 2\nreturn ok",
         "return (1 if v or t & 2 else 0) + 2 * (not (v and t)) + 4 * bool(v & 2 or t)",
     ],
 )
 def test_it_agrees_with_python(body):
-    plain = compiled(body, lambda function: function)
+    plain = one_thread(body, lambda function: function)
     assert emulated(body) == [plain(int(v), t) for t, v in enumerate(VALUES)]
 
 
@@ -61,7 +61,8 @@ def test_it_agrees_with_python(body):
         ("return max(range(100))", "a long or run-time range"),
         ("return (v, 1) == (2, 1)", "item by item"),
         ("row = [v, 1]\nif v > 2: v = row.pop()\nreturn v", "fixed length"),
-        (GRID + "if v > 1: row = m[0]\nelse: row = m[1]\nrow[0] = 4" + DIGITS, "took a second name"),
+        ("row = [v, 1]\nrow[1:] = 2, 3\nreturn v", "1 items cannot take 2"),
+        ("row = TABLE[0]\nif v > 1: row = [v, v]\nrow[0] = 4\nreturn v", "is constant"),
         ("TABLE[t % 2][0] = v\nreturn v", "is constant"),
     ],
 )

@@ -9,7 +9,7 @@ import numpy as np
 from npuemu.asc.ext.simt.calls import Intrinsic
 from npuemu.asc.ext.simt.hardware import pointer_for
 from npuemu.asc.ext.simt.pointers import Pointer
-from npuemu.asc.ext.simt.threads import Threads
+from npuemu.asc.ext.simt.threads import NOBODY, Threads
 from npuemu.asc.ext.simt.values import Value
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.memory import Array
@@ -42,6 +42,8 @@ def _atomic(name: str, combine: Callable[..., Any], types: tuple[str, ...], oper
     def run(is_used: bool, threads: Threads, pointer: Pointer, *values: Value) -> Value:
         pointer = pointer_for(name, pointer)
         dtype = pointer.dtype
+        if threads.mask is NOBODY:
+            return dtype.numpy.type(0)
         if len(values) != operands:
             raise UsageError(f"`{name}` takes a pointer and {operands} value{'s' * (operands > 1)}")
         if dtype.name not in types or (dtype.size == 8 and not pointer.region.memory.is_global):

@@ -50,6 +50,7 @@ class _Common:
         self.fills = LineFills(simulation.shared._l2)
         self.ledger = Ledger(simulation.arguments.values())
         self.pressures: defaultdict[Function, Pressure] = defaultdict(Pressure)
+        self.counters: dict[object, object] = {}
 
 
 _launches: WeakKeyDictionary[Simulation, _Common] = WeakKeyDictionary()
@@ -175,6 +176,7 @@ class Call:
         knowledge = knowledge_for(threads, peeks)
         hazards = Hazards(threads, common.ledger) if core.simulation.checker else None
         threads.memory, threads.ub = BlockMemory(threads, knowledge, hazards), self._ub
+        threads.counters = common.counters
         threads.pressure = pressure = common.pressures[function]
         pressure.arguments, pressure.of_callers = self._given.arguments, 0
         try:

@@ -1,42 +1,37 @@
-"""What translated code does with calls, outer names and the items of a `for` loop."""
+"""What translated code does with calls and outer names."""
 
 import builtins
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from npuemu.asc.constexpr import Constant
 from npuemu.asc.ext.simt import operators
+from npuemu.asc.ext.simt.items import Fixed
+from npuemu.asc.ext.simt.loops import constant, ranged
 from npuemu.asc.ext.simt.pointers import Pointer, holds_values
 from npuemu.asc.ext.simt.threads import Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
     F32,
     I32,
-    I64,
     Unknown,
     Value,
-    common,
     converted,
     described,
     is_float,
     is_typed,
-    known,
     numpy_type,
     truth,
-    typed,
 )
-from npuemu.asc.ext.simt.variables import Fixed, selected
+from npuemu.asc.ext.simt.variables import selected
 from npuemu.asc.scalars import PlainValue
-from npuemu.errors import Fault, UnsupportedError, UsageError
+from npuemu.errors import Fault, UsageError
 from npuemu.isa.dtypes import DataType, int1
 
 _OPAQUE = (Pointer, np.ndarray, np.generic, Unknown)
-_MOST_UNROLLED = 32
-"""A compiler is taken to unroll a loop over a constant range of up to this length."""
 
 
 class Intrinsic:
@@ -57,68 +52,6 @@ class Register:
 
     def __init__(self, read: Callable[[Threads], Value]) -> None:
         self.read = read
-
-
-@dataclass(frozen=True)
-class _Range:
-    start: Value
-    stop: Value
-    step: Value
-
-
-def _range(threads: Threads, *bounds: Value) -> Any:
-    if not any(map(is_typed, bounds)) and len(constant := range(*bounds)) <= _MOST_UNROLLED:
-        return constant
-    if not 1 <= len(bounds) <= 3 or any(is_float(typed(bound).dtype) for bound in bounds):
-        raise UsageError("`range` takes one to three integers")
-    return _Range(0, bounds[0], 1) if len(bounds) == 1 else _Range(*(*bounds, 1)[:3])
-
-
-def is_counted(threads: Threads, items: Any) -> bool:
-    return type(items) is _Range
-
-
-def passes(threads: Threads, items: Any) -> Iterator[Value]:
-    if type(items) is not _Range:
-        return threads.unrolled(constant(threads, items))
-    return _counted(threads, items)
-
-
-def _counter_type(threads: Threads, bounds: tuple[Value, ...]) -> np.dtype[Any]:
-    """The bounds' common type, or 64 signed bits if that would lose a negative one."""
-    dtype: np.dtype[Any] = functools.reduce(common, (typed(bound).dtype for bound in bounds))
-    if dtype.kind != "u":
-        return dtype
-    signed = (known(bound) for bound in bounds if typed(bound).dtype.kind == "i")
-    has_negative = any(threads.culprit(bound < 0) is not None for bound in signed)
-    for bound in bounds if has_negative else bounds[2:]:
-        if getattr(bound, "dtype", None) is dtype:
-            thread = threads.culprit(known(bound) > dtype.type(1 << 8 * dtype.itemsize - 1))
-            if thread is not None:
-                raise Fault(
-                    "bad-value",
-                    f"{threads.who(thread)} gives `range` the {dtype} {np.broadcast_to(bound, threads.count)[thread]}, "
-                    "which is a negative number that has wrapped",
-                    "indices are unsigned, so cast them first, as in -asc.int32(simt.block_dim.x)",
-                )
-    return I64 if has_negative else dtype
-
-
-def _counted(threads: Threads, items: _Range) -> Iterator[Value]:
-    bounds = items.start, items.stop, items.step
-    line, step, dtype = threads.line, known(items.step), _counter_type(threads, bounds)
-    if (thread := threads.culprit(step == 0)) is not None:
-        raise Fault("bad-value", f"the step of `range` is 0 for {threads.who(thread)}", "give it a step")
-    goes_on = operators.less if threads.culprit(step < 0) is None else operators.greater
-    if goes_on is operators.greater and threads.culprit(step > 0) is not None:
-        raise UnsupportedError("npuemu does not emulate a `range` that rises for some threads and falls for others")
-    counter, stop, step = (converted(bound, dtype) for bound in bounds)
-    may_wrap = threads.culprit(goes_on(threads, known(stop) + step, stop)) is not None
-    stays = functools.partial(threads.persists, threads.enter()) if may_wrap else threads.stays
-    while stays(goes_on(threads, counter, stop)):
-        yield counter
-        threads.at(line)
-        counter = operators.add(threads, counter, step)
 
 
 def declared(threads: Threads, dtype: Any, value: Value) -> Value:
@@ -157,7 +90,7 @@ def _sum(threads: Threads, values: Any, start: Value = None) -> Value:
 
 
 _BUILT_IN: dict[Any, Callable[..., Any]] = {
-    range: _range,
+    range: ranged,
     min: _folded(operators.smaller),
     max: _folded(operators.larger),
     sum: _sum,
@@ -203,14 +136,6 @@ def perform(threads: Threads, callee: Any, /, *args: Any, **kwargs: Any) -> None
         call(threads, callee, *args, **kwargs)
 
 
-def constant(threads: Threads, value: Any) -> Any:
-    """Something that is unrolled or unpacked, and so must be the same for all threads."""
-    if is_typed(value) or type(value) in (Pointer, _Range):
-        what = "a long or run-time range" if type(value) is _Range else described(value)
-        raise UsageError(f"a tuple, a list or a constant is needed here, not {what}")
-    return value
-
-
 def outer(threads: Threads, value: Any) -> Any:
     """A global, or a variable of an enclosing function."""
     if type(value) is Register:
@@ -248,5 +173,5 @@ def not_among(threads: Threads, value: Value, options: Any) -> Value:
 
 def require(threads: Threads, condition: Value, text: str) -> None:
     """`assert`."""
-    if (thread := threads.culprit(known(operators.negated(threads, condition)))) is not None:
+    if (thread := threads.culprit(threads.known(operators.negated(threads, condition)))) is not None:
         raise Fault("trap", f"`{text}` does not hold for {threads.who(thread)}", "mend the kernel or its arguments")

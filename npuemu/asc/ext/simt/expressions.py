@@ -55,6 +55,10 @@ def method(name: str, *arguments: ast.expr, of: str = THREADS) -> ast.expr:
     return ast.Call(ast.Attribute(load(of), name, ast.Load()), list(arguments), [])
 
 
+def _deferred(value: ast.expr) -> ast.expr:
+    return ast.Lambda(ast.arguments([], [], None, [], [], None, []), value)
+
+
 def _called(node: ast.AST) -> str:
     return getattr(node.func, "attr", getattr(node.func, "id", "")) if isinstance(node, ast.Call) else ""
 
@@ -157,7 +161,8 @@ class Expressions(ast.NodeTransformer):
         return self.visit(node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        return self._logic(node.op, node.values, lambda operand: runtime("logical", self.visit(operand)))
+        result = self._logic(node.op, node.values, lambda operand: runtime("logical", self.visit(operand)))
+        return runtime("as_number", result)
 
     def _logic(self, op: ast.boolop, operands: list[ast.expr], result: Callable[[ast.expr], ast.expr]) -> ast.expr:
         """`result` translates an operand that Python may give as the result."""
@@ -173,8 +178,7 @@ class Expressions(ast.NodeTransformer):
         test, first, second = self.condition(node.test), *map(self.visit, sides)
         if self._can_select(sides):
             return self._either(test, first, second, sides)
-        nothing = ast.arguments([], [], None, [], [], None, [])
-        return runtime("conditional", test, ast.Lambda(nothing, first), ast.Lambda(nothing, second))
+        return runtime("conditional", test, _deferred(first), _deferred(second))
 
     def _can_select(self, sources: list[ast.expr]) -> bool:
         """Whether every thread can compute these expressions, needed or not."""
@@ -184,9 +188,7 @@ class Expressions(ast.NodeTransformer):
 
     def _either(self, test: ast.expr, first: ast.expr, second: ast.expr, sources: list[ast.expr]) -> ast.expr:
         if not self._can_select(sources):
-            return runtime(
-                "chosen", ast.IfExp(method("fork", test), first, UNSET), ast.IfExp(method("other"), second, UNSET)
-            )
+            return runtime("either", test, _deferred(first), _deferred(second))
         test, again = self._kept(test)
         sides = (
             ast.IfExp(ast.Call(load(f"{PREFIX}needs"), [again, ast.Constant(holds)], []), side, UNSET)

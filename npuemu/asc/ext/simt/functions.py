@@ -8,13 +8,14 @@ from types import CellType, FunctionType
 from typing import Any, overload
 
 from npuemu.asc.arguments import whole
-from npuemu.asc.ext.simt import calls, operators, variables
+from npuemu.asc.ext.simt import calls, items, loops, operators, surprises, variables
 from npuemu.asc.ext.simt.calls import Intrinsic
 from npuemu.asc.ext.simt.expressions import PREFIX
 from npuemu.asc.ext.simt.grids import launch_grid
+from npuemu.asc.ext.simt.merging import UNSET
 from npuemu.asc.ext.simt.statements import Translation
-from npuemu.asc.ext.simt.threads import Threads
-from npuemu.asc.ext.simt.values import truth
+from npuemu.asc.ext.simt.threads import NOBODY, Threads
+from npuemu.asc.ext.simt.values import truth, varies
 from npuemu.asc.rewrite import definition
 from npuemu.engine.launch import Launch
 from npuemu.errors import UsageError
@@ -22,9 +23,9 @@ from npuemu.isa.dtypes import DataType
 from npuemu.isa.simt import MAX_THREADS
 
 DEFAULT_BOUND = 1024
-_RUNTIME = {"truth": truth, "slice": slice} | {
+_RUNTIME = {"truth": truth, "varies": varies, "slice": slice, "Exception": Exception} | {
     name: value
-    for module in (operators, variables, calls)
+    for module in (operators, variables, items, loops, calls, surprises)
     for name, value in vars(module).items()
     if name.isidentifier()  # pytest's rewriter adds globals that are not
 }
@@ -50,9 +51,12 @@ class Function(Intrinsic):
         self.run = self.discarding = self._run
 
         parameters = self.signature.parameters.items()
-        types = {name: dtype for name, parameter in parameters if (dtype := _element_type(parameter.annotation))}
+        types: dict[str, Any] = {
+            name: dtype for name, parameter in parameters if (dtype := _element_type(parameter.annotation))
+        }
         self._result_type = _element_type(self.signature.return_annotation)
         translation = Translation(tree, self.line[0], frozenset(types))
+        types["return"] = self._result_type
         cells = {PREFIX + name: CellType(value) for name, value in (_RUNTIME | {"types": types}).items()}
         cells |= zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True)
         code = translation.code(list(cells))
@@ -61,10 +65,8 @@ class Function(Intrinsic):
         self._body.__kwdefaults__ = fn.__kwdefaults__
 
     def _run(self, threads: Threads, /, *args: Any, **kwargs: Any) -> Any:
-        if threads.mask is False:  # only the type is wanted
-            if self._result_type is None:
-                raise UsageError("no thread is active")
-            return calls.declared(threads, self._result_type, 0)
+        if threads.mask is NOBODY:
+            return self._rehearse(threads, args, kwargs)
         if threads.depth >= _MOST_NESTED:
             raise UsageError(f"`{self.name}` is called {_MOST_NESTED} calls deep, which is the most")
         line, mask = threads.line, threads.mask
@@ -76,7 +78,28 @@ class Function(Intrinsic):
         threads.mask = mask
         pressure.of_callers = of_callers
         threads.depth -= 1
-        return calls.declared(threads, self._result_type, result) if self._result_type else result
+        return self._result(threads, result)
+
+    def _rehearse(self, threads: Threads, args: Any, kwargs: Any) -> Any:
+        """No data ends a recursion here, so a function is not entered twice."""
+        if self in threads.rehearsing:
+            return self._result(threads, 0) if self._result_type else UNSET
+        line = threads.line
+        threads.rehearsing.add(self)
+        try:
+            result = self._body(threads, *args, **kwargs)
+        finally:
+            threads.rehearsing.remove(self)
+            threads.mask, threads.line = NOBODY, line
+        return self._result(threads, result)
+
+    def _result(self, threads: Threads, result: Any) -> Any:
+        frame = result if type(result) is variables.Frame else None
+        value = frame.value if frame else result
+        if not self._result_type:
+            return value
+        value = calls.declared(threads, self._result_type, value)  # one conversion serves all the `return`s
+        return frame.declared if frame else value
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., Launch]:
         if type(configuration) is not tuple or not 2 <= len(configuration) <= 3:

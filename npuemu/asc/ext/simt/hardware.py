@@ -11,7 +11,7 @@ import numpy as np
 from npuemu.asc.arguments import element_type
 from npuemu.asc.ext.simt.calls import Intrinsic, Register
 from npuemu.asc.ext.simt.pointers import Pointer
-from npuemu.asc.ext.simt.threads import Dim3, Line, Threads
+from npuemu.asc.ext.simt.threads import NOBODY, Dim3, Line, Threads
 from npuemu.asc.ext.simt.values import U32, Value, described
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType
@@ -57,6 +57,8 @@ grid_dim = Indices(lambda threads: _unsigned(_grid(threads)))
 @Intrinsic
 def syncthreads(threads: Threads) -> None:
     """Wait for every thread of the block. What they wrote before is then visible to all."""
+    if threads.mask is NOBODY:
+        return
     if threads.mask is not True:
         absent = np.flatnonzero(np.logical_not(threads.mask))
         raise Fault(
@@ -89,7 +91,11 @@ def shared(threads: Threads, dtype: DataType, shape: int | tuple[int, ...]) -> P
     dtype = element_type(dtype, "the type of a shared array")
     caller = sys._getframe(2)  # as in C, each declaration is one array, however often it runs
     declaration = caller.f_code, caller.f_lasti
-    pointer = threads.ub.static(declaration, dtype, math.prod(sizes), threads.site(), _variable(threads.line)).pointer()
+    if threads.mask is NOBODY:
+        pointer = threads.ub.unplaced(dtype).pointer()
+    else:
+        site, name = threads.site(), _variable(threads.line)
+        pointer = threads.ub.static(declaration, dtype, math.prod(sizes), site, name).pointer()
     pointer.pitches = tuple(math.prod(sizes[first:]) for first in range(1, len(sizes)))
     threads.demand.cache_bytes = threads.ub.cache_bytes()
     return pointer
@@ -101,6 +107,8 @@ def dynamic_shared(threads: Threads, dtype: DataType) -> Pointer:
     if not threads.ub.dynamic_bytes:
         raise UsageError("no dynamic UB was asked for: launch function[grid, threads, ub_bytes], or pass a LocalTensor")
     dtype = element_type(dtype, "the type of a shared array")
+    if threads.mask is NOBODY:
+        return threads.ub.unplaced(dtype).pointer()
     return threads.ub.dynamic(dtype, threads.site(), _variable(threads.line)).pointer()
 
 

@@ -1,13 +1,16 @@
 """Which variables of a function are still to be read at each of its branches and loops."""
 
 import ast
+import re
+from functools import lru_cache
 from typing import TypeAlias
 
 Names: TypeAlias = frozenset[str]
 _NONE: Names = frozenset()
 
 
-def names(node: ast.AST | None, context: type[ast.expr_context]) -> Names:
+@lru_cache(maxsize=4096)
+def names(node: ast.AST | None, context: type) -> Names:
     """The variables that a node reads, or those that it binds. A comprehension's own are left out."""
     if node is None:
         return _NONE
@@ -20,6 +23,27 @@ def names(node: ast.AST | None, context: type[ast.expr_context]) -> Names:
     return found
 
 
+def has_jump(node: ast.AST, kinds: tuple[type, ...] = (ast.Return, ast.Break, ast.Continue)) -> bool:
+    """Whether a statement holds a jump that leaves it. A loop keeps its `break` and `continue` to itself."""
+    if isinstance(node, kinds):
+        return True
+    if isinstance(node, ast.For | ast.While):
+        kinds = tuple(kind for kind in kinds if kind is ast.Return)
+    return any(has_jump(part, kinds) for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt))
+
+
+def skips(loop: ast.For | ast.While) -> bool:
+    return any(has_jump(part, (ast.Continue,)) for part in loop.body)
+
+
+def stored_into(node: ast.AST) -> Names:
+    """The variables through which a node may store to an item: by itself, or in a function that it calls."""
+    for part in ast.walk(node):
+        if isinstance(part, ast.Call) or (isinstance(part, ast.Subscript) and isinstance(part.ctx, ast.Store)):
+            return names(node, ast.Load)
+    return _NONE
+
+
 class Liveness:
     def __init__(self, body: list[ast.stmt], variables: Names) -> None:
         self.after: dict[ast.stmt, Names] = {}
@@ -28,6 +52,22 @@ class Liveness:
         """For a loop, what is live where `continue` leads."""
         self._variables = variables
         self.at_entry = self._block(body, _NONE, (_NONE, _NONE))
+
+    def renewed(self, node: ast.If) -> Names:
+        """The variables that a branch gives on, and whose earlier values its second side does not need."""
+        return (self.after[node] - self.at_else(node)) & names(node, ast.Store)
+
+    def at_else(self, node: ast.If) -> Names:
+        return self.before[node.orelse[0]] if node.orelse else self.after[node]
+
+    def unsettled(self) -> Names:
+        """The variables that loops assign, and that need have no type as the threads part."""
+        found = _NONE
+        for loop, at_next_pass in self.next_pass.items():
+            assert isinstance(loop, ast.For | ast.While)
+            skipped = at_next_pass - self.after[loop] if skips(loop) else _NONE
+            found |= names(loop, ast.Store) & (self.after[loop] - self.before[loop] | skipped)
+        return found
 
     def _block(self, body: list[ast.stmt], live: Names, jumps: tuple[Names, Names]) -> Names:
         for statement in reversed(body):
@@ -81,6 +121,18 @@ def loaded(body: list[ast.stmt]) -> Names:
         found = more
 
 
+def narrowed(body: list[ast.stmt]) -> dict[str, str]:
+    """The variables that are given a cast to 8 or 16 bits, as in `s = asc.uint8(0)`, with that type's name."""
+    bindings = (pair for statement in body for node in ast.walk(statement) for pair in _bindings(node))
+    return {
+        target.id: cast[1]
+        for target, value in bindings
+        if isinstance(target, ast.Name)
+        and isinstance(value, ast.Call)
+        and (cast := re.fullmatch(r"(?:\w+\.)*(u?int(?:8|16))", ast.unparse(value.func)))
+    }
+
+
 def may_be_loaded(node: ast.expr | None, variables: Names) -> bool:
     return node is not None and any(
         (isinstance(part, ast.Name) and part.id in variables)
@@ -98,7 +150,7 @@ def unshared(body: list[ast.stmt]) -> Names:
         for target, value in _bindings(node):
             is_made = isinstance(target, ast.Name) and isinstance(value, ast.List | ast.ListComp | ast.BinOp)
             (made if is_made else others).update(names(target, ast.Store))
-            others |= _handed_on(value)
+            others |= handed_on(value)
     return frozenset(made - others)
 
 
@@ -115,10 +167,10 @@ def _bindings(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
     return []
 
 
-def _handed_on(value: ast.AST) -> Names:
+def handed_on(value: ast.AST) -> Names:
     """The variables whose own objects may be part of a value."""
     if isinstance(value, ast.Name):
         return frozenset({value.id})
     if isinstance(value, ast.Subscript) and isinstance(value.value, ast.Name):
         return _NONE
-    return _NONE.union(*map(_handed_on, ast.iter_child_nodes(value)))
+    return _NONE.union(*map(handed_on, ast.iter_child_nodes(value)))

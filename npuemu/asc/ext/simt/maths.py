@@ -23,7 +23,6 @@ from npuemu.asc.ext.simt.values import (
     converted,
     is_float,
     is_typed,
-    known,
 )
 from npuemu.errors import UsageError
 from npuemu.timing.simt_demand import Operation
@@ -61,10 +60,11 @@ _library = functools.partial(_function, cost=Operation.FUNCTION)
 
 
 def _reduce_angle(threads: Threads, angle: Value) -> None:
-    if threads.fork(np.abs(known(_operands((angle,))[0][0])) > _LARGE_ANGLE):
+    branch = threads.fork(np.abs(threads.known(_operands((angle,))[0][0])) > _LARGE_ANGLE)
+    if branch.taken is not False:
         threads.charge(Operation.REDUCTION)
-    threads.other()
-    threads.join()
+    threads.other(branch)
+    threads.join(branch)
 
 
 def _circular(*parts: Intrinsic) -> Intrinsic:

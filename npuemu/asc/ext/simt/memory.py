@@ -9,7 +9,7 @@ import numpy as np
 from npuemu.asc.ext.simt.hazards import Hazards, Touch
 from npuemu.asc.ext.simt.knowledge import Knowledge
 from npuemu.asc.ext.simt.pointers import Pointer, Region
-from npuemu.asc.ext.simt.threads import Threads
+from npuemu.asc.ext.simt.threads import NOBODY, Threads
 from npuemu.asc.ext.simt.values import Unknown, Value, converted
 from npuemu.errors import Fault, UsageError
 from npuemu.isa.memory import POISON, Array
@@ -29,7 +29,7 @@ class BlockMemory:
 
     def load(self, pointer: Pointer, index: Value, is_dependent: bool, is_cached: bool = True) -> Value:
         threads, region, dtype = self._threads, pointer.region, pointer.dtype
-        if threads.mask is False:
+        if threads.mask is NOBODY:
             return dtype.numpy.type(0)
         is_fresh = pointer.is_volatile or not is_cached
         kind = Access.UB_LOAD if not region.memory.is_global else Access.UNCACHED_LOAD if is_fresh else Access.LOAD
@@ -62,6 +62,8 @@ class BlockMemory:
 
     def store(self, pointer: Pointer, index: Value, value: Value, fills_cache: bool = False) -> None:
         threads, region, dtype = self._threads, pointer.region, pointer.dtype
+        if threads.mask is NOBODY:
+            return
         value = converted(value, dtype.numpy)
         kind = Access.UB_STORE if not region.memory.is_global else Access.FILLING_STORE if fills_cache else Access.STORE
         lanes, elements, inside = self._reach(pointer, pointer.place(threads, index), "writes", kind, True)
@@ -111,8 +113,6 @@ class BlockMemory:
     ) -> tuple[Array, Array, Array | None]:
         """The threads that reach memory and their elements. If that is not every active thread, also which."""
         threads, region, size = self._threads, pointer.region, pointer.dtype.size
-        if threads.mask is False:
-            raise UsageError("no thread is active")
         if verb != "reads" and not region.memory.writable:
             raise UsageError(f"a thread stores to `{region.name}`, which is a read-only array")
         lanes, elements, inside = threads.lanes(), threads.active(place), None

@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from npuemu.asc.ext.simt.pointers import Pointer, holds_values
-from npuemu.asc.ext.simt.threads import Threads
+from npuemu.asc.ext.simt.threads import NOBODY, Threads
 from npuemu.asc.ext.simt.values import (
     BOOL,
     I32,
     U32,
     WIDE,
+    Outcome,
     Type,
     Unknown,
     Value,
@@ -124,7 +125,8 @@ def quotient(threads: Threads, a: Value, b: Value) -> Value:
         result: Value = Unknown(dtype)
     else:
         result = x // y if dtype.kind == "u" else (x - np.fmod(x, y)) // y
-    threads.quotient = a, b, threads.mask, result
+    if threads.mask is not NOBODY:
+        threads.quotient = a, b, threads.mask, result
     return result
 
 
@@ -205,6 +207,8 @@ absolute = _unary("abs", operator.abs)
 def negated(threads: Threads, a: Value) -> Value:
     """`not`, which a branch or a selection absorbs."""
     a = truth(a)
+    if type(a) is Outcome:
+        return Outcome(not a)
     return not a if type(a) is bool else a if type(a) is Unknown else ~a
 
 

@@ -57,8 +57,14 @@ class Pointer:
 
     def moved(self, threads: "Threads", elements: Value, backwards: bool) -> "Pointer":
         threads.slots += is_typed(elements)
-        step = as_offset(elements)
+        step = as_offset(threads.known(elements))
         return self.flat().at(self.offset - step if backwards else self.offset + step)
+
+    def row(self, threads: "Threads", indices: tuple[Value, ...]) -> "Pointer":
+        """What fewer indices than the array has dimensions lead to."""
+        threads.slots += sum(map(is_typed, indices))
+        step = sum(as_offset(threads.known(index)) * pitch for index, pitch in zip(indices, self.pitches, strict=False))
+        return Pointer(self.region, self.dtype, self.offset + step, self.pitches[len(indices) :], self.is_volatile)
 
     def place(self, threads: "Threads", index: Any) -> Any:
         """The element of the memory that `self[index]` is."""

@@ -59,6 +59,10 @@ class SharedUb:
             self._regions[key] = self._place(dtype, 0, self.dynamic_bytes, site, name)
         return self._regions[key]
 
+    def unplaced(self, dtype: DataType) -> Region:
+        """For a rehearsal, which takes no room."""
+        return Region(Tensor(self._memory, 0, dtype, 0), "shared")
+
     def _place(self, dtype: DataType, address: int, size: int, site: int, name: str) -> Region:
         buffer = self._core.scene.buffers[Space.UB, address] = Buffer(Space.UB, address, size, 1, name, site)
         self._core.simulation.recorder.buffers[buffer] = None

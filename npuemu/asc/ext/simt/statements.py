@@ -2,18 +2,33 @@
 
 Both sides of a branch run in turn. An assignment keeps the old value for inactive threads only if they can still read
 it, which is when the variable is live at a place where they wait. No thread waits at a branch on a constant, or at a
-plain unrolled loop, so each of these leaves a flag that says which kind it turned out to be.
+plain unrolled loop, so each of these leaves a flag that says which kind it turned out to be. A second flag says
+whether a type depends on its paths, which are then rehearsed if no thread takes them.
 """
 
 import ast
 import copy
+import functools
 from types import CodeType
 from typing import TypeAlias
 
 from npuemu.asc.ext.simt.expressions import PREFIX, THREADS, UNSET, Expressions, holders, load, method, runtime
-from npuemu.asc.ext.simt.liveness import Liveness, Names, loaded, names, unshared
+from npuemu.asc.ext.simt.liveness import (
+    Liveness,
+    Names,
+    handed_on,
+    has_jump,
+    loaded,
+    names,
+    narrowed,
+    skips,
+    stored_into,
+    unshared,
+)
 
-_FRAME = f"{PREFIX}frame"
+_FRAME, _REHEARSES = f"{PREFIX}frame", f"{PREFIX}rehearses"
+_MASK = ast.Attribute(load(THREADS), "mask", ast.Load())
+_NOBODY = load(f"{PREFIX}NOBODY")
 _Waiting: TypeAlias = tuple[tuple[str, Names], ...]
 """For each open branch or loop, its flag, and the variables that the threads which wait there can still read."""
 
@@ -22,23 +37,28 @@ def _let(name: str, value: ast.expr) -> ast.stmt:
     return ast.Assign([ast.Name(name, ast.Store())], value)
 
 
+def _is_not(value: ast.expr, other: ast.expr) -> ast.expr:
+    return ast.Compare(value, [ast.IsNot()], [other])
+
+
 def _awaited(variable: str, waiting: _Waiting) -> ast.expr | None:
     """Whether inactive threads can still read a variable, unless they never can."""
     flags = [load(flag) for flag, live in waiting if variable in live]
-    return ast.BoolOp(ast.Or(), flags) if flags[1:] else next(iter(flags), None)
+    return functools.reduce(lambda a, b: ast.BinOp(a, ast.BitOr(), b), flags) if flags else None
 
 
-def _has(node: ast.AST, kinds: tuple[type, ...]) -> bool:
-    """Whether a statement holds a jump that leaves it. A loop keeps its `break` and `continue` to itself."""
-    if isinstance(node, kinds):
-        return True
-    if isinstance(node, ast.For | ast.While):
-        kinds = tuple(kind for kind in kinds if kind is ast.Return)
-    return any(_has(part, kinds) for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt))
+def _excused(statements: list[ast.stmt], *instead: ast.stmt) -> ast.stmt:
+    """A rehearsal passes over a statement that fails, since the branch round it may be there for that reason."""
+    handler = [ast.If(_is_not(_MASK, _NOBODY), [ast.Raise()], []), *instead]
+    return ast.Try(statements or [ast.Pass()], [ast.ExceptHandler(load(f"{PREFIX}Exception"), None, handler)], [], [])
 
 
-def _is_alias(node: ast.expr) -> bool:
-    return isinstance(node, ast.Name) or (isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice))
+def _tuple(variables: Names) -> ast.expr:
+    return ast.Tuple([load(name) for name in sorted(variables)], ast.Load())
+
+
+def _declared_type(name: str) -> ast.expr:
+    return method("get", ast.Constant(name), of=f"{PREFIX}types")
 
 
 class Translation:
@@ -55,10 +75,18 @@ class Translation:
             *(names(node.target, ast.Store) for node in ast.walk(tree) if isinstance(node, ast.AnnAssign))
         )
         self._unshared = unshared(tree.body).difference(self._parameters)
+        self._narrowed = narrowed(tree.body)
         self._loops: list[str] = []
         *rest, last = tree.body
-        self._returns_early = any(_has(s, (ast.Return,)) for s in (rest if isinstance(last, ast.Return) else tree.body))
+        early = rest if isinstance(last, ast.Return) else tree.body
+        self._returns_early = any(has_jump(statement, (ast.Return,)) for statement in early)
         self._assigned = assigned
+        self._unsettled = self._doubtful | self._live.unsettled()
+        """The variables that may get their type from any assignment."""
+        branches = (node for node in ast.walk(tree) if isinstance(node, ast.If))
+        self._inferred = self._unsettled.union(*map(self._live.renewed, branches)) - self._declared
+        self._rehearses = [_REHEARSES]
+        """For the function and each open branch or loop, the flag that says whether its paths are rehearsed."""
 
     def code(self, outer: list[str]) -> CodeType:
         """The new function, whose first parameter is the threads. The names `outer` are its closure."""
@@ -66,17 +94,19 @@ class Translation:
         start = [_let(name, UNSET) for name in sorted(self._variables.difference(self._parameters))]
         start += [_let(holders(name), ast.Constant(False)) for name in sorted(self._doubtful)]
         for name in sorted(self._declared):
-            given = ast.Call(ast.Attribute(load(f"{PREFIX}types"), "get", ast.Load()), [ast.Constant(name)], [])
-            start.append(_let(self._type_of(name), given))
+            start.append(_let(self._type_of(name), _declared_type(name)))
             if name in self._parameters:
                 start.append(_let(name, runtime("annotated", load(self._type_of(name)), load(name))))
         body = tree.body
         if self._returns_early:
-            start.append(_let(_FRAME, runtime("Frame")))
+            has_result = any(isinstance(node, ast.Return) and node.value for node in ast.walk(tree))
+            stores = runtime("has_literals", _tuple(frozenset()), _tuple(stored_into(tree) & {*self._parameters}))
+            start.append(_let(_REHEARSES, ast.Constant(True) if has_result else stores))
+            start.append(_let(_FRAME, ast.Call(load(f"{PREFIX}Frame"), [_declared_type("return")], [])))
             body = [*body, ast.copy_location(ast.Return(None), body[-1])]
         start += self._block(body, ())
         if self._returns_early:
-            start.append(ast.Return(ast.Attribute(load(_FRAME), "value", ast.Load())))
+            start.append(ast.Return(load(_FRAME)))
 
         arguments = copy.deepcopy(tree.args)
         arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
@@ -101,12 +131,17 @@ class Translation:
         block: list[ast.stmt] = []
         tail = block
         for statement in body:
-            made = [self._at(statement), *self._weigh(statement), *self._statement(statement, waiting)]
+            if isinstance(statement, ast.If):
+                own = self._branch(statement, waiting)
+            elif isinstance(statement, ast.While | ast.For):
+                own = self._loop(statement, waiting)
+            else:
+                own = [_excused(self._statement(statement, waiting))]
+            made = [self._at(statement), *self._weigh(statement), *own]
             tail += [ast.copy_location(part, statement) for part in made]
-            if statement is not body[-1] and _has(statement, (ast.Return, ast.Break, ast.Continue)):
+            if statement is not body[-1] and has_jump(statement):
                 tail = [ast.Pass()]
-                mask = ast.Attribute(load(THREADS), "mask", ast.Load())
-                block.append(ast.If(ast.Compare(mask, [ast.IsNot()], [ast.Constant(False)]), tail, []))
+                block.append(ast.If(_is_not(_MASK, ast.Constant(False)), tail, []))
         return block or [ast.Pass()]
 
     def _at(self, node: ast.stmt) -> ast.stmt:
@@ -132,7 +167,7 @@ class Translation:
             case ast.Expr(value):
                 return [ast.Expr(values.condition(value))]
             case ast.Assign([target], value):
-                return self._bind(target, values.visit(value), waiting, _is_alias(value))
+                return [*self._widen(target, value), *self._bind(target, values.visit(value), waiting)]
             case ast.Assign(targets, value):
                 kept = values.temporary()
                 return [
@@ -146,44 +181,56 @@ class Translation:
                 changed = values.visit(
                     ast.copy_location(ast.BinOp(ast.copy_location(load(name), node), op, value), node)
                 )
+                if name in self._narrowed and name not in self._declared:
+                    changed = runtime("mind_width", changed, ast.Constant(name), ast.Constant(self._narrowed[name]))
                 return self._bind(target, changed, waiting)
             case ast.AugAssign(ast.Subscript(holder, index), op, value):
                 base, place = values.temporary(), values.temporary()
                 old = runtime("item", load(base), load(place), values.is_dependent(holder, index))
                 new = values.operator(op, old, values.visit(value))
                 store = ast.Expr(runtime("set_item", new, load(base), load(place), self._keeps_items(holder, waiting)))
-                return [_let(base, values.visit(holder)), _let(place, values.visit(index)), store]
-            case ast.If():
-                return self._branch(node, waiting)
-            case ast.While(orelse=[]) | ast.For(orelse=[]):
-                return self._loop(node, waiting)
-            case ast.While() | ast.For():
-                values.refuse(node, "a loop with `else`")
+                found = [_let(base, values.visit(holder)), _let(place, values.visit(index))]
+                return [*self._widen(node.target, holder), *found, store]
             case ast.Break():
                 return [ast.Expr(method("become", ast.Constant(False)))]
             case ast.Continue():
                 return [ast.Expr(method("skip", load(self._loops[-1])))]
             case ast.Return(value):
                 result = values.visit(value) if value else ast.Constant(None)
-                if self._returns_early:
-                    return [ast.Expr(method("leave", load(THREADS), result, of=_FRAME))]
-                return [ast.Return(result)]
+                if not self._returns_early:
+                    return [ast.Return(result)]
+                given = sorted(handed_on(value) & self._unshared) if value else []
+                leave = ast.Expr(method("leave", load(THREADS), result, of=_FRAME))
+                return [leave, *(_let(name, runtime("detached", load(name))) for name in given)]
             case ast.Assert(test):
                 return [ast.Expr(runtime("require", values.condition(test), ast.Constant(ast.unparse(test))))]
         values.refuse(node)
 
-    def _bind(self, target: ast.expr, value: ast.expr, waiting: _Waiting, is_alias: bool = False) -> list[ast.stmt]:
+    def _widen(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
+        """The float literals of a list that is updated from itself are float32, like those that a loop carries."""
+        holder = target
+        while isinstance(holder, ast.Subscript):
+            holder = holder.value
+        if holder is target or not isinstance(holder, ast.Name):
+            return []
+        is_update = holder.id in names(value, ast.Load) & self._variables
+        return [ast.Expr(runtime("single", load(holder.id)))] if is_update else []
+
+    def _bind(self, target: ast.expr, value: ast.expr, waiting: _Waiting) -> list[ast.stmt]:
         values = self._values
         match target:
             case ast.Name(name):
                 if name in self._declared:
                     value = runtime("annotated", load(self._type_of(name)), value)
                 if awaited := _awaited(name, waiting):
-                    value = runtime("assign", value, load(name), ast.Constant(name), awaited, ast.Constant(is_alias))
+                    what = ast.Constant(f"`{name}`")
+                    if name in self._inferred:
+                        old = ast.IfExp(awaited, load(name), UNSET)
+                        value = runtime("mind_sign", value, old, what, ast.Constant(f"{name}: asc.int32"))
+                    value = runtime("assign", value, load(name), what, awaited, ast.Constant(name in self._unshared))
                 made = [_let(name, value)]
                 if name in self._doubtful:
-                    mask = ast.Attribute(load(THREADS), "mask", ast.Load())
-                    made.append(_let(holders(name), method("union", load(holders(name)), mask)))
+                    made.append(_let(holders(name), method("union", load(holders(name)), _MASK)))
                 return made
             case ast.Subscript(holder, index):
                 keeps = self._keeps_items(holder, waiting)
@@ -211,46 +258,79 @@ class Translation:
         )
         return [ast.If(load(flag), settled, unrolled if isinstance(node, ast.For) else [])] if carried else []
 
+    def _bears_on_types(self, node: ast.stmt, renewed: Names = frozenset()) -> ast.expr:
+        """Whether the paths of a branch or a loop must be rehearsed. A jump also decides what runs after it."""
+        stored, live = names(node, ast.Store), self._live.before[node]
+        if renewed or stored & self._unsettled:
+            return ast.Constant(True)
+        own = runtime("has_literals", _tuple(stored & live), _tuple(stored_into(node) & live))
+        if not has_jump(node):
+            return own
+        outer = self._rehearses if has_jump(node, (ast.Return,)) else self._rehearses[1:]
+        return ast.BoolOp(ast.Or(), [*map(load, outer), own])
+
+    def _within(self, rehearses: str, body: list[ast.stmt], waiting: _Waiting) -> list[ast.stmt]:
+        self._rehearses.append(rehearses)
+        block = self._block(body, waiting)
+        self._rehearses.pop()
+        return block
+
     def _branch(self, node: ast.If, waiting: _Waiting) -> list[ast.stmt]:
-        after, test, flag = self._live.after[node], self._values.temporary(), self._values.temporary()
-        at_else = self._live.before[node.orelse[0]] if node.orelse else after
-        takes_first = ast.IfExp(load(flag), method("fork", load(test)), load(test))
-        takes_second = ast.IfExp(load(flag), method("other"), ast.UnaryOp(ast.Not(), load(test)))
+        test, flag, rehearses, branch, first_flag = (self._values.temporary() for _ in range(5))
+        after, renewed = self._live.after[node], self._live.renewed(node)
         stale: list[ast.stmt] = []
-        for name in sorted((after - at_else) & names(node, ast.Store)):
+        for name in sorted(renewed):
             awaited = _awaited(name, waiting)
             stale.append(_let(name, ast.IfExp(awaited, load(name), UNSET) if awaited else UNSET))
+        is_taken = _is_not(ast.Attribute(load(branch), "taken", ast.Load()), _NOBODY)
+        fork = [
+            _let(rehearses, self._bears_on_types(node, renewed)),
+            _let(branch, method("fork", load(test), load(rehearses))),
+            _let(first_flag, ast.IfExp(is_taken, ast.Constant(True), load(f"{PREFIX}ONLY_TYPE"))),
+        ]
+        takes_first = ast.IfExp(load(flag), _is_not(_MASK, ast.Constant(False)), load(test))
+        takes_second = ast.IfExp(load(flag), method("other", load(branch)), ast.UnaryOp(ast.Not(), load(test)))
+        first = self._within(rehearses, node.body, (*waiting, (flag, self._live.at_else(node))))
+        second = self._within(rehearses, node.orelse, (*waiting, (flag, after - renewed), (first_flag, renewed)))
         return [
-            _let(test, self._values.condition(node.test)),
-            _let(flag, ast.Call(load(f"{PREFIX}is_typed"), [load(test)], [])),
+            _excused([_let(test, self._values.condition(node.test))], _let(test, ast.Constant(False))),
+            _let(flag, ast.Call(load(f"{PREFIX}varies"), [load(test)], [])),
             *self._settle(node, flag),
-            ast.If(takes_first, self._block(node.body, (*waiting, (flag, at_else))), stale),
-            ast.If(takes_second, self._block(node.orelse, (*waiting, (flag, after))), []),
-            ast.If(load(flag), [ast.Expr(method("join"))], []),
+            ast.If(load(flag), fork, [_let(name, ast.Constant(False)) for name in (rehearses, first_flag)]),
+            ast.If(takes_first, first, stale),
+            ast.If(takes_second, second, []),
+            ast.If(load(flag), [ast.Expr(method("join", load(branch)))], []),
         ]
 
     def _loop(self, node: ast.While | ast.For, waiting: _Waiting) -> list[ast.stmt]:
-        values = self._values
-        loop, flag, item, items = (values.temporary() for _ in range(4))
-        skips, breaks = (any(_has(part, (jump,)) for part in node.body) for jump in (ast.Continue, ast.Break))
-        waiting = (
-            *waiting,
-            (flag, self._live.next_pass[node] | self._live.after[node] if skips else self._live.after[node]),
-        )
+        values, live = self._values, self._live
+        if node.orelse:
+            values.refuse(node, "a loop with `else`")
+        loop, flag, rehearses, item, items = (values.temporary() for _ in range(5))
+        waiting = (*waiting, (flag, live.next_pass[node] | live.after[node] if skips(node) else live.after[node]))
         self._loops.append(loop)
-        body = self._block(node.body, waiting)
+        body = self._within(rehearses, node.body, waiting)
         self._loops.pop()
         body.append(ast.If(method("rejoin", load(loop)), [ast.Pass()], [ast.Break()]))
         if isinstance(node, ast.While):
             start = [_let(flag, ast.Constant(True))]
-            repeated: ast.stmt = ast.While(
-                method("persists", load(loop), values.condition(node.test)), [*body, self._at(node)], []
-            )
+            test = _excused([_let(item, values.condition(node.test))], ast.Break())
+            ends = ast.If(method("persists", load(loop), load(item)), [ast.Pass()], [ast.Break()])
+            repeated: ast.stmt = ast.While(ast.Constant(True), [test, ends, *body, self._at(node)], [])
         else:
-            diverges = ast.Constant(True) if skips or breaks else runtime("is_counted", load(items))
-            start = [_let(items, values.visit(node.iter)), _let(flag, diverges)]
-            body = self._bind(node.target, load(item), waiting) + body
-            repeated = ast.For(ast.Name(item, ast.Store()), runtime("passes", load(items)), body, [])
-        returned = [ast.Attribute(load(_FRAME), "returned", ast.Load())] if _has(node, (ast.Return,)) else []
-        leave = ast.Expr(method("leave", load(loop), *returned))
-        return [*start, *self._settle(node, flag), _let(loop, method("enter")), repeated, leave]
+            jumps = any(has_jump(part, (ast.Continue, ast.Break)) for part in node.body)
+            start = [
+                _excused([_let(items, runtime("iterated", values.visit(node.iter)))], _let(items, _tuple(frozenset()))),
+                _let(flag, ast.Constant(True) if jumps else runtime("is_counted", load(items))),
+            ]
+            body.insert(0, _excused(self._bind(node.target, load(item), waiting)))
+            repeated = ast.For(ast.Name(item, ast.Store()), runtime("passes", load(loop), load(items)), body, [])
+        returned = [ast.Attribute(load(_FRAME), "returned", ast.Load())] if has_jump(node) else []
+        return [
+            *start,
+            *self._settle(node, flag),
+            _let(rehearses, ast.BoolOp(ast.And(), [load(flag), self._bears_on_types(node)])),
+            _let(loop, method("enter", load(rehearses))),
+            repeated,
+            ast.Expr(method("leave", load(loop), *returned)),
+        ]

@@ -2,6 +2,9 @@
 
 Translated functions call these methods for their control flow. A mask is True for every thread, False for none, or an
 array that is neither.
+
+A variable has one type, whichever paths the data sends threads along. So a path that may bear on a type runs even if no
+thread takes it. That is a rehearsal: its mask is `NOBODY`, and it changes no value, costs nothing and cannot fail.
 """
 
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from npuemu.asc.ext.simt.values import Value, is_typed, known, truth
+from npuemu.asc.ext.simt.values import Unknown, Value, is_typed, known, truth, varies
 from npuemu.checks.findings import Marks, Severity
 from npuemu.errors import Fault
 from npuemu.isa.memory import Array
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 
 Mask: TypeAlias = Any
 Line: TypeAlias = tuple[str, int]
+NOBODY: Mask = np.False_
 _SIMPLE = Operation.SIMPLE
 
 
@@ -43,7 +47,7 @@ class Dim3(NamedTuple):
         return flat % self.x, flat // self.x % self.y, flat // (self.x * self.y)
 
 
-class _Branch:
+class Branch:
     __slots__ = ("before", "rest", "survivors", "taken")
 
     before: Mask
@@ -53,10 +57,11 @@ class _Branch:
 
 
 class Loop:
-    __slots__ = ("before", "continued", "first_step")
+    __slots__ = ("before", "continued", "first_step", "is_untried", "rehearses")
 
-    def __init__(self, before: Mask, first_step: int) -> None:
+    def __init__(self, before: Mask, first_step: int, rehearses: bool) -> None:
         self.before, self.first_step = before, first_step
+        self.rehearses = self.is_untried = rehearses
         self.continued: Mask = False
 
 
@@ -64,6 +69,8 @@ class Threads:
     memory: "BlockMemory"
     ub: "SharedUb"
     pressure: "Pressure"
+    counters: dict[object, object]
+    """The type in which each `range` with both signed and unsigned bounds first counted in this launch."""
 
     def __init__(self, core: "Core", shape: Dim3, grid: Dim3, demand: Demand, line: Line) -> None:
         self.core, self.shape, self.grid, self.demand = core, shape, grid, demand
@@ -78,12 +85,13 @@ class Threads:
         """The operands, mask and result of the last division, which a compiler shares with a remainder."""
         self.depth = 0
         """Calls that have not returned."""
+        self.rehearsing: set[object] = set()
+        """The functions that a rehearsal has called, and that have not returned."""
         self.is_dependent = False
         """Whether the address that `ldca` or `ldcg` is about to be given may have been loaded from memory."""
         self._everyone = np.arange(self.count)
         self._lanes: tuple[Mask, Array] = (True, self._everyone)
         self._delegates: tuple[Mask, Array] = (None, self._everyone)
-        self.branches: list[_Branch] = []
         self._steps = 0
         self._sites: dict[Line, int] = {}
         self._work = demand.work
@@ -93,6 +101,9 @@ class Threads:
 
     def at(self, line: Line) -> None:
         """A statement begins."""
+        if self.mask is NOBODY:
+            self.line, self.slots, self.is_new = line, 0, False
+            return
         if self.slots:
             self._work.append((_SIMPLE, self.slots, self.mask))
             self.slots = 0
@@ -108,13 +119,18 @@ class Threads:
         return pointer
 
     def charge(self, operation: Operation, times: int = 1) -> None:
-        self._work.append((operation, times, self.mask))
+        if self.mask is not NOBODY:
+            self._work.append((operation, times, self.mask))
 
     def become(self, mask: Mask) -> None:
         if mask is not self.mask:
             if self.slots:
                 self.at(self.line)
             self.mask = mask
+
+    def known(self, value: Value) -> Value:
+        """The value, for control flow or an address. A rehearsal needs only its type."""
+        return value.dtype.type(0) if type(value) is Unknown and self.mask is NOBODY else known(value)
 
     def lanes(self) -> Array:
         """The numbers of the active threads."""
@@ -147,8 +163,10 @@ class Threads:
 
     def culprit(self, wrong: Value) -> int | None:
         """The first active thread for which a condition holds."""
+        if self.mask is NOBODY:
+            return None
         if type(wrong) is not np.ndarray:
-            return int(self.lanes()[0]) if wrong and self.mask is not False else None
+            return int(self.lanes()[0]) if wrong else None
         wrong = wrong if self.mask is True else wrong & self.mask
         return int(wrong.argmax()) if np.count_nonzero(wrong) else None
 
@@ -178,40 +196,35 @@ class Threads:
 
     # Branches.
 
-    def fork(self, condition: Value) -> bool:
-        """Open a branch, and say whether any thread takes its first side."""
-        branch = _Branch()
-        self.branches.append(branch)
-        branch.before = self.mask
-        if type(condition) is not bool and is_typed(condition):
-            self.slots += 1
-            branch.taken = taken = self._where(condition)
-            branch.rest = self.mask if taken is False else False if taken is self.mask else taken ^ self.mask
-        else:
-            branch.taken, branch.rest = (self.mask, False) if condition else (False, self.mask)
+    def fork(self, condition: Value, rehearses: bool = False) -> Branch:
+        """Open a run-time branch, on its first side. With `rehearses`, a side that no thread takes is rehearsed."""
+        branch = Branch()
+        branch.before = mask = self.mask
+        if mask is NOBODY:
+            branch.taken = branch.rest = NOBODY
+            return branch
+        self.slots += is_typed(condition)
+        taken, empty = self._where(condition), NOBODY if rehearses else False
+        branch.taken = empty if taken is False else taken
+        branch.rest = mask if taken is False else empty if taken is mask else taken ^ mask
         self.become(branch.taken)
-        return branch.taken is not False
+        return branch
 
-    def other(self) -> bool:
-        branch = self.branches[-1]
+    def other(self, branch: Branch) -> bool:
+        """Go to the second side, and say whether it runs."""
         branch.survivors = self.mask
         self.become(branch.rest)
         return branch.rest is not False
 
-    def join(self) -> Mask:
-        """Close a branch. Returns the threads that took its first side."""
-        branch = self.branches.pop()
+    def join(self, branch: Branch) -> None:
         if branch.survivors is branch.taken and self.mask is branch.rest:
             self.become(branch.before)
         else:
             self.become(self.union(branch.survivors, self.mask))
-        return branch.taken
 
     def _where(self, condition: Value) -> Mask:
         """The active threads for which a condition holds. If that is all of them, the mask itself."""
-        if (mask := self.mask) is False:
-            return False
-        condition = known(truth(condition))
+        mask, condition = self.mask, known(truth(condition))
         if type(condition) is not np.ndarray:
             return mask if condition else False
         if mask is not True:
@@ -223,17 +236,21 @@ class Threads:
     def union(self, first: Mask, second: Mask) -> Mask:
         if first is False or second is False:
             return second if first is False else first
+        if first is NOBODY or second is NOBODY:
+            return second if first is NOBODY else first
         either = first | second
         return True if either is True or np.count_nonzero(either) == self.count else either
 
     # Loops.
 
-    def enter(self) -> Loop:
-        return Loop(self.mask, self._steps)
+    def enter(self, rehearses: bool) -> Loop:
+        """With `rehearses`, a pass and what follows the loop are rehearsed if no thread gets to them."""
+        return Loop(self.mask, self._steps, rehearses or self.mask is NOBODY)
 
     def persists(self, loop: Loop, condition: Value) -> bool:
         """`stays`, for a loop that may never end."""
-        if (self._steps - loop.first_step) * self.demand.warps > (most := self.core.simulation.max_steps):
+        most = self.core.simulation.max_steps
+        if (self._steps - loop.first_step) * self.demand.warps > most and self.mask is not NOBODY:
             raise Fault(
                 "step-limit",
                 f"{self.who(self.lanes()[0])} is still in this loop after {most} steps, "
@@ -241,14 +258,21 @@ class Threads:
                 "check that the loop ends for every thread, and that no thread waits for another; "
                 "if it does end, write it with `range` or raise max_steps",
             )
-        return self.stays(condition)
+        return self.stays(loop, condition)
 
-    def stays(self, condition: Value) -> bool:
+    def stays(self, loop: Loop, condition: Value) -> bool:
         """Begin a pass with the threads for which the loop's condition holds."""
-        self.slots += 1
-        self.demand.begin_pass(self.mask)
-        self.become(self._where(condition))
-        return self.mask is not False
+        is_untried, loop.is_untried = loop.is_untried, False
+        if self.mask is not NOBODY:
+            self.slots += 1
+            self.demand.begin_pass(self.mask)
+            self.become(self._where(condition))
+            if self.mask is not False:
+                return True
+        if is_untried and (varies(condition) or condition):
+            self.become(NOBODY)
+            return True
+        return False
 
     def unrolled(self, items: Any) -> Iterator[Any]:
         line = self.line
@@ -273,7 +297,7 @@ class Threads:
             self.become(loop.before)
         else:
             rest = np.logical_not(returned) & loop.before
-            self.become(rest if np.count_nonzero(rest) else False)
+            self.become(rest if np.count_nonzero(rest) else NOBODY if loop.rehearses else False)
 
     # Variables that some path reads before it assigns them.
 

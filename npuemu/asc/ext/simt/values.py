@@ -36,13 +36,22 @@ class Single(float):
     """A float literal that a loop carries. It is still a constant, but meets other types as float32."""
 
 
-LITERALS = frozenset({int, float, bool, Single})
+class Outcome(int):
+    """A run-time condition that has come out the same for all threads without an instruction, as `and` may."""
+
+
+LITERALS = frozenset({int, float, bool, Single, Outcome})
 _TYPED = (np.ndarray, np.generic, Unknown)
 _NUMBERS = (*_TYPED, int, float)
 
 
 def is_typed(value: Value) -> bool:
     return isinstance(value, _TYPED)
+
+
+def varies(condition: Value) -> bool:
+    """Whether it could have been different with other data."""
+    return isinstance(condition, _TYPED) or type(condition) is Outcome
 
 
 def is_number(value: Value) -> bool:
@@ -76,7 +85,7 @@ def typed(value: Value) -> Value:
         return value
     if not isinstance(value, int | float):
         raise UsageError(f"expected a number, not {described(value)}")
-    return converted(value, BOOL if type(value) is bool else _literal_type(value, I32))
+    return converted(value, BOOL if type(value) in (bool, Outcome) else _literal_type(value, I32))
 
 
 def described(value: object) -> str:
@@ -169,5 +178,5 @@ def _literal_type(value: float, partner: Type) -> Type:
 def truth(value: Value) -> Value:
     """A number as a condition; anything else by Python's rule."""
     if not is_typed(value):
-        return bool(value)
+        return value if type(value) is Outcome else bool(value)
     return value if value.dtype is BOOL else Unknown(BOOL) if type(value) is Unknown else value != 0

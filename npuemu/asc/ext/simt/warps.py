@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from npuemu.asc.ext.simt.calls import Intrinsic
-from npuemu.asc.ext.simt.threads import Threads
+from npuemu.asc.ext.simt.threads import NOBODY, Threads
 from npuemu.asc.ext.simt.values import I32, I64, U32, Unknown, Value, converted, known, promoted, truth, typed
 from npuemu.errors import Fault
 from npuemu.isa.memory import Array
@@ -74,10 +74,13 @@ def _shuffle(name: str, source: Callable[[Array, Array, Array, int], Array]) -> 
     """`source` takes each lane, the first of its group, the operand and the width, and gives the lane to read."""
 
     def run(threads: Threads, value: Value, operand: Value, width: Value = WARP) -> Value:
-        value, widths = typed(value), set(threads.active(known(width)).tolist())
+        value = typed(value)
+        value = converted(value, promoted(value.dtype))
+        if threads.mask is NOBODY:
+            return value
+        widths = set(threads.active(known(width)).tolist())
         if len(widths) != 1 or (width := widths.pop()) not in (1, 2, 4, 8, 16, 32):
             raise Fault("bad-value", f"the width of `{name}` must be one number that divides 32", "use 32, 16, 8...")
-        value = converted(value, promoted(value.dtype))
         threads.charge(Operation.SHUFFLE, -(-value.dtype.itemsize // 4))
         operand, numbers = converted(known(operand), I64), np.arange(threads.count)
         if name != "shfl" and (thread := threads.culprit((operand < 0) | (operand >= WARP))) is not None:
