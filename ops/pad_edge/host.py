@@ -48,6 +48,9 @@ def run(
     - `min_core_share`, `min_tile_bytes`: tiles shrink until this share of the cores has work, or to this size.
     - `buffers`: tiles in UB at once, in the strategies that have tiles.
     - `threads`: threads on a core, in the two SIMT strategies.
+
+    A strategy with tiles ignores `threads`, and a SIMT one ignores `buffers`, so that one set of knobs serves every
+    shape and every point of a sweep. `tiling` gives 0 for the one that is not used.
     """
     array = checked_input(x)
     shape = tuple(axis.padded for axis in checked_axes(array.shape, pads, paddings_contiguous))

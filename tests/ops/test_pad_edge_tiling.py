@@ -80,6 +80,8 @@ def test_pads_types_and_chips_may_be_spelled_in_several_ways():
     ("knobs", "fields"),
     [
         ({"simt_elements": 10**6}, {"tiling_key": 23000, "threads": 2048}),
+        ({"strategy": "simt", "threads": 64, "buffers": 3}, {"threads": 64, "buffers": 0}),
+        ({"strategy": "huge_width", "threads": 64, "buffers": 3}, {"threads": 0, "buffers": 3}),
         ({"strategy": "SIMT-huge"}, {"tiling_key": 23001, "threads": 1024}),
         ({"strategy": "huge_width"}, {"tiling_key": 33010, "ub_total_count": 690}),
         ({"cap": 512}, {"tiling_key": 33010, "out_tile_size": 512}),
