@@ -161,8 +161,13 @@ def fragile(tmp_path):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(tmp_path)}
+    settings = {
+        "distributed.scheduler.allowed-failures": 0,
+        "distributed.comm.timeouts.connect": PATIENCE,
+        "distributed.deploy.lost-worker-timeout": PATIENCE,  # or a worker that is slow to restart is dropped
+    }
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0, "distributed.comm.timeouts.connect": PATIENCE}),
+        dask.config.set(settings),
         LocalCluster(n_workers=1, threads_per_worker=1, **options) as running,
         Client(running, set_as_default=False) as client,
     ):
