@@ -250,6 +250,7 @@ def test_a_fault_shows_the_line_inside_the_function_and_then_the_call(body, code
         (lambda y, x: reg.mask_not(y, x), npuemu.UsageError, "here it is not_"),
         (lambda y, x: asc.pipe_barrier(asc.PipeID.PIPE_V), npuemu.UsageError, "move this call to the kernel"),
         (lambda y, x: 1 if loaded(x) else 0, npuemu.UsageError, "cannot branch"),
+        (lambda y, x: 1 if loaded(x) != 0 else 0, npuemu.UsageError, "use `compare` or `compares`"),
         (lambda y, x: loaded(x), npuemu.UsageError, "cannot return"),
         (lambda y, x: reg.exp(y, x, None), npuemu.UsageError, "load it into one first"),
         (lambda y, x: reg.store_align(y, loaded(x)), npuemu.UsageError, "must be a MaskReg"),

@@ -221,3 +221,14 @@ A, B, M = BITS[:256], BITS[256:512], BITS[512:768]
 )
 def test_masks_have_a_bit_for_each_byte(make, bit):
     assert bits_of(make) == [int(bool(bit(i))) for i in range(256)]
+
+
+def test_pointers_compare_by_address():
+    def body(y, x):
+        at, end = x, x + 512
+        while at != end:
+            assert x <= at < end
+            stored(y, loaded(at))
+            at, y = at + 256, y + 256
+
+    np.testing.assert_array_equal(result_of(body, BYTES, nbytes=768), np.r_[BYTES[:512], untouched(np.uint8)])

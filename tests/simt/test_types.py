@@ -34,6 +34,9 @@ def results(f, values=VALUES, findings=()):
         "if v: s = t\nelse: s = 0",
         "if v == 0: s = 0\nelif v == 1: s = t\nelse: s = v",
         "if v > 0 and 6 // v > 0: s = t\nelse: s = 0",
+        "ok = bool(v and 6 // v)\nif ok: s = t\nelse: s = 0",
+        "no = not (v and 6 // v)\nif no == 0: s = t\nelse: s = 0",
+        "ok = 0 < v < 60 // v\nif ok == 1: s = t\nelse: s = 0",
         "if v: k = 1\nelse: k = 2\nif k == 1: s = t\nelse: s = 0",
         "if v: s = t\nif not v: s = 0",
         "if v: s: asc.uint32 = v\nelse: s = v",
@@ -150,6 +153,15 @@ def test_each_return_converts_straight_to_the_declared_type():
         return v * 1.25
 
     assert results(f) == [-1, 16777217, 2, 3]
+
+
+@pytest.mark.parametrize("passes", ["4", "v * 0 + 4"])
+@pytest.mark.parametrize("step", ["s + h", "s * 1.0 + h", "h - -s"])
+def test_a_running_sum_of_halves_is_float32_although_only_its_loop_reads_it(step, passes):
+    body = (
+        f"s, h = 4096.0, asc.float16(1)\nfor k in range({passes}):\n    s = {step}\n    if k == 3: return s\nreturn 0"
+    )
+    assert results(one_thread(body, simt.function)) == [4100] * 4
 
 
 @pytest.mark.parametrize("step", ["a[0] += h", "a[0] = simt.fmaf(h, h, a[0])", "a = [part + h for part in a]"])

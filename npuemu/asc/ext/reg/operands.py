@@ -1,5 +1,6 @@
 """Registers and pointers. They live for one call of one function."""
 
+from functools import total_ordering
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from npuemu.asc.arguments import element_type, member, whole
@@ -44,6 +45,11 @@ class _Register:
     def __bool__(self) -> NoReturn:
         raise UsageError("a function cannot branch on a register; use `compare` and `select`, or a mask")
 
+    def __eq__(self, other: object) -> NoReturn:
+        raise UsageError("`==` and `!=` do not compare the lanes of a register; use `compare` or `compares`")
+
+    __hash__ = object.__hash__
+
 
 class RegTensor(_Register):
     """256 bytes, as lanes of `dtype`."""
@@ -80,6 +86,7 @@ class AddrReg:
         self._nbytes = nbytes
 
 
+@total_ordering
 class Pointer:
     """What a LocalTensor becomes inside a function. `p + n` and `p[n:]` are `n` elements further on."""
 
@@ -102,6 +109,15 @@ class Pointer:
 
     def __sub__(self, elements: int) -> "Pointer":
         return self + -whole(elements, "an offset")
+
+    def __eq__(self, other: object) -> bool:
+        return self.address == other.address if type(other) is Pointer else NotImplemented
+
+    def __lt__(self, other: "Pointer") -> bool:
+        return self.address < other.address if type(other) is Pointer else NotImplemented
+
+    def __hash__(self) -> int:
+        return self.address
 
     def __getitem__(self, index: slice) -> "Pointer":
         if type(index) is not slice or index.stop is not None or index.step is not None:

@@ -25,6 +25,7 @@ from npuemu.asc.ext.simt.values import (
     is_typed,
     numpy_type,
     truth,
+    varies,
 )
 from npuemu.asc.ext.simt.variables import selected
 from npuemu.asc.scalars import PlainValue
@@ -72,7 +73,7 @@ def annotated(threads: Threads, annotation: Any, value: Value) -> Value:
 
 
 def _as(kind: type, dtype: np.dtype[Any]) -> Callable[[Threads, Value], Value]:
-    return lambda threads, value: declared(threads, dtype, value) if is_typed(value) else kind(value)
+    return lambda threads, value: declared(threads, dtype, value) if varies(value) else kind(value)
 
 
 def _folded(operate: operators.Binary) -> Callable[..., Value]:

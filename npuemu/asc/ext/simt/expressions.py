@@ -141,11 +141,12 @@ class Expressions(ast.NodeTransformer):
         return self.operator(node.op, self.visit(node.left), self.visit(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        visit = self.condition if isinstance(node.op, ast.Not) else self.visit
-        return self.operator(node.op, visit(node.operand))
+        if isinstance(node.op, ast.Not):
+            return runtime("as_number", self.condition(node))
+        return self.operator(node.op, self.visit(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        return self._chain(self.visit(node.left), node.ops, node.comparators)
+        return runtime("as_number", self.condition(node)) if node.ops[1:] else self.condition(node)
 
     def _chain(self, left: ast.expr, ops: list[ast.cmpop], rights: list[ast.expr]) -> ast.expr:
         right, again = self._kept(self.visit(rights[0])) if ops[1:] else (self.visit(rights[0]), left)
@@ -154,11 +155,18 @@ class Expressions(ast.NodeTransformer):
             return first
         return self._either(first, self._chain(again, ops[1:], rights[1:]), ast.Constant(False), rights[1:])
 
-    def condition(self, node: ast.expr) -> Any:
-        """An expression of which only the truth is used."""
-        if isinstance(node, ast.BoolOp):
-            return ast.copy_location(self._logic(node.op, node.values, self.condition), node)
-        return self.visit(node)
+    def condition(self, node: ast.expr) -> ast.expr:
+        """An expression of which only the truth is used. It may give an `Outcome`, which `as_number` makes a value."""
+        match node:
+            case ast.BoolOp(op, operands):
+                result = self._logic(op, operands, self.condition)
+            case ast.UnaryOp(ast.Not() as negation, operand):
+                result = self.operator(negation, self.condition(operand))
+            case ast.Compare(left, ops, rights):
+                result = self._chain(self.visit(left), ops, rights)
+            case _:
+                result = self.visit(node)
+        return ast.copy_location(result, node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         result = self._logic(node.op, node.values, lambda operand: runtime("logical", self.visit(operand)))

@@ -15,6 +15,7 @@ from npuemu.asc.ext.simt.values import (
     U32,
     WIDE,
     Outcome,
+    Single,
     Type,
     Unknown,
     Value,
@@ -42,7 +43,11 @@ def _plain(symbol: str, on_constants: Callable[[Any, Any], Any], a: Value, b: Va
         raise UsageError(f"`{symbol}` does not take {described(a)} and {described(b)}")
     if symbol not in "+*" and holds_values((a, b)):
         raise UsageError(f"`{symbol}` does not take whole tuples or lists of run-time values; take them item by item")
-    return on_constants(a, b)
+    return _as_precise(on_constants(a, b), a, b)
+
+
+def _as_precise(result: Value, *operands: Value) -> Value:
+    return Single(result) if type(result) is float and Single in map(type, operands) else result
 
 
 def _integers_only(symbol: str, dtype: Type) -> None:
@@ -188,7 +193,7 @@ def power(threads: Threads, a: Value, b: Value) -> Value:
 def _unary(symbol: str, apply: Callable[[Any], Any]) -> Callable[[Threads, Value], Value]:
     def operate(threads: Threads, a: Value) -> Value:
         if not is_typed(a):
-            return apply(a)
+            return _as_precise(apply(a), a)
         if symbol == "~":
             _integers_only(symbol, a.dtype)
         threads.slots += 1
@@ -244,7 +249,7 @@ def extreme(name: str, pick: Callable[[Any, Any], Any], of_constants: Callable[[
         if dtype is None:
             if not (is_number(a) and is_number(b)):
                 raise UsageError(f"`{name}` takes numbers, not {described(a)} and {described(b)}")
-            return of_constants(a, b)
+            return _as_precise(of_constants(a, b), a, b)
         threads.slots += 1 + (dtype.itemsize == 8)
         return Unknown(dtype) if type(a) is Unknown or type(b) is Unknown else pick(a, b)
 

@@ -252,11 +252,10 @@ class Translation:
 
     def _settle(self, node: ast.stmt, flag: str) -> list[ast.stmt]:
         """A literal that only some threads will replace takes its type now, whether or not any thread does."""
-        carried = sorted(names(node, ast.Store) & self._live.before[node] & self._live.after[node])
-        settled, unrolled = (
-            [_let(name, runtime(how, load(name))) for name in carried] for how in ("settled", "single")
-        )
-        return [ast.If(load(flag), settled, unrolled if isinstance(node, ast.For) else [])] if carried else []
+        carried = sorted(names(node, ast.Store) & self._live.before[node])
+        settled = [_let(name, runtime("settled", load(name))) for name in carried if name in self._live.after[node]]
+        singles = [] if isinstance(node, ast.If) else [_let(name, runtime("single", load(name))) for name in carried]
+        return [*singles, ast.If(load(flag), settled, [])] if settled else [*singles]
 
     def _bears_on_types(self, node: ast.stmt, renewed: Names = frozenset()) -> ast.expr:
         """Whether the paths of a branch or a loop must be rehearsed. A jump also decides what runs after it."""
