@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import cv2
+import matplotlib.font_manager  # noqa: F401 (builds the font cache, of which the demo would otherwise tell on stderr)
 import numpy as np
 import pytest
 from matplotlib.cbook import get_sample_data

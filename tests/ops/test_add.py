@@ -105,10 +105,11 @@ def test_timing_only_takes_the_same_cycles():
 
 def test_timing_only_touches_no_page():
     resource = pytest.importorskip("resource")
-    x = np.frombuffer(mmap.mmap(-1, 64 << 20), np.float32)  # small pages, unlike those of np.empty
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    with npuemu.Device(timing_only=True):
-        add.run(x, x, tile=16384, buffers=1)
+    for _ in range(2):  # the first launch of a process also has the faults of imports and of a growing heap
+        x = np.frombuffer(mmap.mmap(-1, 64 << 20), np.float32)  # small pages, unlike those of np.empty
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        with npuemu.Device(timing_only=True):
+            add.run(x, x, tile=16384, buffers=1)
     assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < x.nbytes // mmap.PAGESIZE // 4
 
 
