@@ -1,6 +1,5 @@
 """A jit function as one launch runs it."""
 
-from itertools import islice
 from types import CellType, CodeType, FunctionType
 
 from npuemu.asc import loops
@@ -17,10 +16,11 @@ class _SiteAt(dict[int, int]):
 
     def __init__(self, code: CodeType, sites: Sites) -> None:
         self._code, self._sites = code, sites
+        self._positions = list(code.co_positions())
 
     def __missing__(self, offset: int) -> int:
         code = self._code
-        line, end_line, _, end_column = next(islice(code.co_positions(), max(offset, 0) // 2, None))
+        line, end_line, _, end_column = self._positions[max(offset, 0) // 2]
         site = Site(code.co_filename, line or code.co_firstlineno, (end_line or 0, end_column or 0))
         return self.setdefault(offset, self._sites.number(site))
 

@@ -25,7 +25,7 @@ from npuemu.asc.paths import UB_TO_L1
 from npuemu.asc.paths import runs_here as runs_here
 from npuemu.asc.piecewise import copy_slices, copy_to_nd
 from npuemu.asc.program import Program, running
-from npuemu.asc.scalars import materialised
+from npuemu.asc.scalars import PlainValue, materialised
 from npuemu.asc.tensors import BaseTensor, LocalTensor
 from npuemu.asc.tscm import request_copy
 from npuemu.checks.scene import where
@@ -41,6 +41,7 @@ _PLAIN = {(GM, UB), (UB, GM), (UB, UB), (GM, L1), (L1, GM)}
 _LINEAR = _PLAIN | {(L1, Space.BIAS_TABLE), (UB, L1)}
 _BIAS_TYPES = {(float32, float32), (int32, int32), (float16, float32)}
 _BIAS_BLOCK = 64
+_COUNTS = {int, PlainValue}
 _TSCM, _FIXPIPE_BUFFER = Position.TSCM, Position.C2PIPE2GM
 
 
@@ -51,6 +52,8 @@ def data_copy(dst: BaseTensor, src: BaseTensor, *args: Any, **kwargs: Any) -> No
         copy_scales(program, dst, src, args, kwargs)
     elif position is _TSCM and program.kind is CoreKind.VECTOR:
         request_copy(program, typed(dst, LocalTensor, "`dst`"), src, args, kwargs)
+    elif len(args) == 1 and not kwargs and type(args[0]) in _COUNTS:
+        _by_count(program, dst, src, args[0])
     else:
         overloaded("data_copy", _FORMS, (program, dst, src), args, kwargs)
 
@@ -77,8 +80,10 @@ def _copies(program: Program, call: str, dst: Tensor, src: Tensor, paths: Collec
 
 
 def _by_count(program: Program, dst: Tensor, src: Tensor, count: int) -> None:
-    if _copies(program, "data_copy", dst, src, _LINEAR):
-        _move_count(program, _reached(program, dst, src), src, count)
+    if runs_here(program, "data_copy", dst, src, _LINEAR):
+        if dst.dtype is not src.dtype:
+            same_type("data_copy", dst, src)
+        _move_count(program, _reached(program, dst, src) if dst.memory.space is L1 else dst, src, count)
 
 
 def _reached(program: Program, dst: Tensor, src: Tensor) -> Tensor:
@@ -96,7 +101,7 @@ def copy_plain(program: Program, dst: Tensor, src: Tensor, extent: int | DataCop
 
 
 def _move(program: Program, call: str, dst: Tensor, src: Tensor, length: int, target: Dims, source: Dims) -> None:
-    if (loops := loops_of(program, dst, src)) is ONCE:
+    if not program.registers.loops or (loops := loops_of(program, dst, src)) is ONCE:
         issue_copy(program, Transfer(call, Span(dst, length, target), Span(src, length, source)))
     elif loops.passes:
         copy = Transfer(call, Span(dst, length, loops.target + target), Span(src, length, loops.source + source))

@@ -74,8 +74,9 @@ def _load_2d(program: Program, dst: Tensor, src: Tensor, p: LoadData2DParams) ->
         raise Fault("dtype", f"`load_data` cannot transpose {src.dtype}", "use load_data_with_transpose")
     if "load_window" in program.chip.features:
         check_run(program, dst, src, p)
-    if p.repeat_times:
-        target = Span(dst, FRACTAL, ((p.repeat_times, (1 + p.dst_gap) * FRACTAL),))
+    if repeats := p.repeat_times:
+        gap = p.dst_gap
+        target = Span(dst, FRACTAL, ((repeats, (1 + gap) * FRACTAL),)) if gap else Span(dst, repeats * FRACTAL)
         source = _fractals(src, FRACTAL, p)
         program.issue(FractalLoad("load_data", target, source, p.if_transpose > 0, p.addr_mode > 0))
 
@@ -112,7 +113,7 @@ def load_data_with_transpose(
 
 
 def _fractals(src: Tensor, unit: int, p: LoadData2DParams | LoadData2dTransposeParams) -> Span:
-    lowest = p.start_index - (p.repeat_times - 1) * p.src_stride * p.addr_mode
+    lowest = p.start_index - (p.repeat_times - 1) * p.src_stride if p.addr_mode else p.start_index
     return Span(src, unit, ((p.repeat_times, p.src_stride * unit),), lowest * unit)
 
 

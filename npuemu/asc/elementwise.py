@@ -40,7 +40,7 @@ def issue_elementwise(
 ) -> None:
     """Issue `tensors[0] = compute(*tensors[1:])`, with the old destination as a last argument if `reads_dst`."""
     lanes, strides = tail
-    if not lanes.elements:
+    if not (lanes.tail or (lanes.repeats and lanes.mask)):
         program.has_unknown_operand = False
         return
     sources = len(tensors) - 1
@@ -51,12 +51,11 @@ def issue_elementwise(
 
 def send_elementwise(program: Program, work: Elementwise, sources: int, accumulates: bool = False) -> None:
     """Issue an instruction with active lanes, warning if its destination meets its first `sources` sources badly."""
-    name, dtype = work.name, work.operands[0].dtype
     if work.strides and work.strides[0][0] == 0:
-        _check_block_stride(program, name, work.lanes, dtype)
+        _check_block_stride(program, work.name, work.lanes, work.operands[0].dtype)
     program.admit(work)
     if (overlap := work.find_overlap(sources)) is not _HARMLESS:
-        _check_overlap(program, name, overlap, accumulates and dtype in _ACCUMULATING)
+        _check_overlap(program, work.name, overlap, accumulates and work.operands[0].dtype in _ACCUMULATING)
     program.send(charge_mask(program, work))
 
 
@@ -89,7 +88,8 @@ def _by_formula(
     if program.kind is not _VECTOR and program.skips(name, _VECTOR):
         return
     source, target = tensors[-1].dtype, tensors[0].dtype
-    require_types(name, (source, target), row.types)
+    if (source, target) not in row.types:
+        require_types(name, (source, target), row.types)
     compute = row.compute
     if value is not _NO_SCALAR:
         number = scalar(program, value, source)
@@ -170,7 +170,8 @@ def _named(call: Any, name: str, meaning: str) -> Any:
 def binary(name: str, meaning: str) -> Binary:
     def call(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, *args: Any, **kwargs: Any) -> None:
         tensors = [operand(dst, name, "dst"), operand(src0, name, "src0"), operand(src1, name, "src1")]
-        same_type(name, src0, src1)
+        if src0.dtype is not src1.dtype:
+            same_type(name, src0, src1)
         _by_formula(name, BINARY_TAILS, tensors, _NO_SCALAR, args, kwargs)
 
     return _named(call, name, meaning)  # type: ignore[no-any-return]

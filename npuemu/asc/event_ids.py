@@ -1,7 +1,7 @@
 """The event ids that a TPipe hands out, to queues and to the kernel alike."""
 
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from npuemu.asc.enums import AnyPosition, HardEvent
 from npuemu.errors import Fault
@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 
 class EventIds:
     def __init__(self) -> None:
-        self._holders: defaultdict[HardEvent, list[int | None]] = defaultdict(lambda: [None] * FLAG_IDS)
-        self._held: defaultdict[AnyPosition, dict[Slot, None]] = defaultdict(dict)
+        self.holders: defaultdict[HardEvent, list[int | None]] = defaultdict(lambda: [None] * FLAG_IDS)
+        """For each id of an event, the site that took it."""
+        self.held: defaultdict[AnyPosition, dict[Slot, None]] = defaultdict(dict)
+        """The buffers in use at each position. Each will need an id of the position's events."""
 
     def lowest(self, event: HardEvent) -> int:
-        holders = self._holders[event]
+        holders = self.holders[event]
         try:
             return holders.index(None)
         except ValueError:
@@ -30,26 +32,19 @@ class EventIds:
             ) from None
 
     def take(self, event: HardEvent, site: int) -> int:
-        holders = self._holders[event]
+        holders = self.holders[event]
         event_id = holders.index(None) if holders[-1] is None else self.lowest(event)
         holders[event_id] = site
         return event_id
 
     def release(self, event: HardEvent, event_id: int) -> None:
-        self._holders[event][event_id] = None
+        self.holders[event][event_id] = None
 
-    def hold(self, position: AnyPosition, slot: "Slot") -> None:
-        """Each buffer in use at a position will need an id of the position's events."""
-        held = self._held[position]
-        if len(held) == FLAG_IDS:
-            holders = Counter((other.allocated_at, other.owner._name) for other in held)
-            raise Fault(
-                "too-many-buffers",
-                f"{FLAG_IDS + 1} tensors are held at {position.name}, and this chip's limit is {FLAG_IDS}",
-                "use fewer, larger buffers, and slice them",
-                related=tuple((site, f"holds {count} of {name}") for (site, name), count in holders.items()),
-            )
-        held[slot] = None
-
-    def let_go(self, position: AnyPosition, slot: "Slot") -> None:
-        self._held[position].pop(slot, None)
+    def refuse_buffer(self, position: AnyPosition) -> NoReturn:
+        holders = Counter((other.allocated_at, other.owner._name) for other in self.held[position])
+        raise Fault(
+            "too-many-buffers",
+            f"{FLAG_IDS + 1} tensors are held at {position.name}, and this chip's limit is {FLAG_IDS}",
+            "use fewer, larger buffers, and slice them",
+            related=tuple((site, f"holds {count} of {name}") for (site, name), count in holders.items()),
+        )

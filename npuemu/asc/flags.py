@@ -41,14 +41,14 @@ def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """For `HardEvent.X_Y`: raise the flag once X has finished all that it was given before."""
     program, event, event_id = running.get(), member(event, HardEvent, "`event`"), checked_id(event_id)
     if not program.kernel.inserts_sync:
-        send_set(program, event, event_id)
+        send_set(program, event, event_id, program.site())
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """For `HardEvent.X_Y`: hold Y until the flag is up, then lower it. The scalar unit runs on, unless Y is S."""
     program, event, event_id = running.get(), member(event, HardEvent, "`event`"), checked_id(event_id)
     if not program.kernel.inserts_sync:
-        send_wait(program, event, event_id)
+        send_wait(program, event, event_id, program.site())
 
 
 def pipe_barrier(pipe: PipeID) -> None:
@@ -78,9 +78,8 @@ def order(program: Program, source: Pipe, target: Pipe) -> None:
         send_barrier(program, source)
         return
     flag = Flag(source, target, LIBRARY_ID)
-    for instruction in (SetFlag(flag), WaitFlag(flag)):
-        instruction.site = program.site()
-        program.core.issue(instruction)
+    program.core.issue(SetFlag(flag, program.site()))
+    program.core.issue(WaitFlag(flag, program.site()))
 
 
 def await_results(program: Program, pipe: Pipe) -> None:
@@ -90,39 +89,34 @@ def await_results(program: Program, pipe: Pipe) -> None:
     program.core.catch_up()
 
 
-def send_set(program: Program, event: HardEvent, event_id: int, site: int = -1) -> None:
-    """`site` saves looking for the running call, if the caller has done so."""
+def send_set(program: Program, event: HardEvent, event_id: int, site: int) -> None:
     flags = _PLAIN[program.kind][event]
     if flags is None:
         _in_place_of(program, "set_flag", event)
         return
     flag = flags[event_id]
-    instruction = SetFlag(flag)
-    instruction.site = site = program.site() if site < 0 else site
-    count = program.unmatched[flag]
-    if count[0] > 0:
+    tally = program.tallies[flag]
+    if tally.unmatched > 0:
         raise Fault(
             "double-set",
             f"{flag} is set twice with no wait between; a flag is one bit, so this is undefined and can hang a chip",
             "wait for the first set before the second, or give the second another id"
             + ("; queues take ids too, so get yours from fetch_event_id" if program.pipe else ""),
-            related=((count[1], "the earlier set"),),
+            related=((tally.site, "the earlier set"),),
         )
-    count[0] += 1
-    count[1] = site
-    program.core.issue(instruction)
+    tally.unmatched += 1
+    tally.site = site
+    program.core.issue(SetFlag(flag, site))
 
 
-def send_wait(program: Program, event: HardEvent, event_id: int, site: int = -1) -> None:
+def send_wait(program: Program, event: HardEvent, event_id: int, site: int) -> None:
     flags = _PLAIN[program.kind][event]
     if flags is None:
         _in_place_of(program, "wait_flag", event)
         return
     flag, core = flags[event_id], program.core
-    instruction = WaitFlag(flag)
-    instruction.site, instruction.passes = program.site() if site < 0 else site, core.scene.passes
-    program.unmatched[flag][0] -= 1
-    core.issue(instruction)
+    program.tallies[flag].unmatched -= 1
+    core.issue(WaitFlag(flag, site, core.scene.passes))
 
 
 def _in_place_of(program: Program, call: str, event: HardEvent) -> None:

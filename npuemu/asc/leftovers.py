@@ -56,13 +56,13 @@ def report_inherited_mask(program: Program) -> None:
 
 
 def _report_flags(program: Program) -> None:
-    if any(count < 0 for count, _ in program.unmatched.values()):
+    if any(tally.unmatched < 0 for tally in program.tallies.values()):
         return  # the core is about to hang, and the report of that covers these
-    for flag, (count, site) in program.unmatched.items():
-        if count and site not in program.leaked_at:
+    for flag, tally in program.tallies.items():
+        if tally.unmatched and tally.site not in program.leaked_at:
             program.warn(
                 "flag-left-set",
                 f"{flag} is still set when the kernel ends, and can release a wait of the next kernel early",
                 "wait for it before the kernel ends, or remove the set",
-                [(site, "")],
+                [(tally.site, "")],
             )

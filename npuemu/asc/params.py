@@ -32,17 +32,13 @@ class Params(msgspec.Struct, frozen=True):
 
 
 _CHECK = """
-    value = params.{name}
-    kind = type(value)
-    if kind is int:
-        if not 0 <= value <= {limit}:
-            field(value, {what!r}, {limit})
-    elif kind is bool:
-        force_setattr(params, {name!r}, +value)
-    elif kind is PlainValue and (known := value.plain) is not None and 0 <= known <= {limit}:
-        force_setattr(params, {name!r}, known)
-    elif value is not None:
-        force_setattr(params, {name!r}, field(value, {what!r}, {limit}))
+    if type(value := params.{name}) is not int or value < 0 or value > {limit}:
+        if type(value) is PlainValue and (known := value.plain) is not None and known >= 0 and known <= {limit}:
+            force_setattr(params, {name!r}, known)
+        elif type(value) is bool:
+            force_setattr(params, {name!r}, +value)
+        elif value is not None:
+            force_setattr(params, {name!r}, field(value, {what!r}, {limit}))
 """
 
 

@@ -49,7 +49,7 @@ class TPipe(Arena):
         if program.kind is CoreKind.CUBE and not self._holds_matmul_ids:
             self._holds_matmul_ids = True
             for _ in _MATMUL_IDS:
-                send_set(program, HardEvent.M_MTE1, self._ids.take(HardEvent.M_MTE1, self.site))
+                send_set(program, HardEvent.M_MTE1, self._ids.take(HardEvent.M_MTE1, self.site), program.site())
 
     def init_buffer(
         self, que: TQueBind | None = None, num: int | None = None, len: int | None = None, *, buf: TBuf | None = None
@@ -91,7 +91,7 @@ class TPipe(Arena):
         if self._holds_matmul_ids:
             self._holds_matmul_ids = False
             for event_id in _MATMUL_IDS:
-                send_wait(program, HardEvent.M_MTE1, event_id)
+                send_wait(program, HardEvent.M_MTE1, event_id, program.site())
         send_barrier(program, Pipe.S)
 
     def get_base_addr(self, logic_pos: TPosition | None = None) -> Runtime:

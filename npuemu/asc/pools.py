@@ -111,8 +111,11 @@ class Arena:
 
 def _named(program: Program, keyword: str) -> str:
     """The first argument's name. If the running line calls a plain function, its arguments are not ours."""
-    site = program.kernel.sites[program.site()]
-    return (site.argument(0, keyword) if site.argument(-1, "") else site.target()) or keyword
+    sites, key = program.kernel.sites, (program.site(), keyword)
+    if key not in sites.names:
+        site = sites[key[0]]
+        sites.names[key] = (site.argument(0, keyword) if site.argument(-1, "") else site.target()) or keyword
+    return sites.names[key]
 
 
 class TBufPool(Arena):

@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -29,6 +30,14 @@ T = TypeVar("T")
 _S = Pipe.S
 _POLL = 4096
 """In a polling loop, a load of up to this many bytes is a poll, and a longer one is data."""
+
+
+@dataclass(slots=True)
+class Tally:
+    """For one flag, the sets issued less the waits issued, and the site of the last set."""
+
+    unmatched: int = 0
+    site: int = -1
 
 
 class Program:
@@ -57,8 +66,7 @@ class Program:
         """Instructions so far that could change what such a loop sees."""
         self.leaked_at: set[int] = set()
         self._interrupted: tuple[int, tuple[int, ...]] = (-1, ())
-        self.unmatched: defaultdict[Flag, list[int]] = defaultdict(lambda: [0, -1])
-        """For each flag, the sets issued less the waits issued, and the site of the last set."""
+        self.tallies: defaultdict[Flag, Tally] = defaultdict(Tally)
         self.auto_sync = automatic_sync(self)
         core.scene.auto_sync = self.auto_sync is not None
         core.scene.inserts_sync = kernel.inserts_sync
@@ -96,20 +104,24 @@ class Program:
     def issue(self, work: Instruction) -> None:
         """Check that an instruction stays within its tensors, order it as the compiler would, and issue it."""
         self.admit(work)
-        if self.auto_sync or self.has_unknown_operand or self.operand_origin:
+        if self.has_unknown_operand or self.operand_origin:
             self.send(work)
-        else:
-            self.core.issue(work)
+            return
+        if self.auto_sync is not None:
+            self.auto_sync.order(work)
+        self.core.issue(work)
 
     def admit(self, work: Instruction) -> None:
-        work.site, work.passes, work.calls = self.site(), self.core.scene.passes, self.calls
+        work.site = self.site()
+        work.passes = self.core.scene.passes
+        work.calls = self.calls
         for span in work.reads:
             tensor = span.tensor
             if span.end > tensor.limit or span.start < 0:
                 report_overrun(self, work, span, "reads")
             if (slot := tensor.slot) is not None and slot.freed_at >= 0:
                 report_use_after_free(self, work, span, "reads")
-        for span in work.writes:
+        for span in (writes := work.writes):
             tensor = span.tensor
             if span.end > tensor.limit or span.start < 0:
                 report_overrun(self, work, span, "writes")
@@ -120,7 +132,9 @@ class Program:
         if self.polling and work.reads:
             is_small_load = work.pipe is Pipe.MTE2 and work.nbytes <= _POLL
             work.polls = work.pipe is Pipe.S or (is_small_load and not self.has_copied_out)
-        if work.writes and not work.polls:
+            if work.polls:
+                return
+        if writes:
             self.changes += 1
 
     def _store(self, work: Instruction, span: Span) -> None:
@@ -135,7 +149,7 @@ class Program:
         if self.has_unknown_operand or self.operand_origin:
             work.has_unknown_operand, self.has_unknown_operand = self.has_unknown_operand, False
             work.operand_origin, self.operand_origin = self.operand_origin, 0
-        if self.auto_sync:
+        if self.auto_sync is not None:
             self.auto_sync.order(work)
         self.core.issue(work)
 

@@ -13,6 +13,7 @@ from npuemu.asc.tensors import SPACES, LocalTensor, checked_position, space_of
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, int1, int32
 from npuemu.isa.hardware import Pipe, Space
+from npuemu.isa.instruction import FLAG_IDS
 from npuemu.isa.memory import Memory
 
 _PRODUCERS = {
@@ -63,17 +64,22 @@ def _events(src: AnyPosition, dst: AnyPosition) -> tuple[HardEvent, HardEvent]:
 class Slot:
     """One buffer of a queue, from one allocation to the next. Tensors of earlier ones keep their own Slot."""
 
-    misused_at: tuple[int, ...] = ()
-    """The sites that have used it after it was freed."""
+    __slots__ = (
+        "allocated_at", "extent", "free_id", "freed_at", "is_free", "is_queued", "misused_at", "owner", "passed",
+        "ready_id", "site",
+    )  # fmt: skip
 
-    def __init__(self, owner: "TQueBind", extent: tuple[int, int], site: int, is_free: bool = True) -> None:
+    def __init__(self, owner: "TQueBind", extent: tuple[int, int], site: int, is_free: bool) -> None:
         self.owner = owner
         self.extent = extent
         """Its first byte, and the one after its last."""
-        self.is_free, self.is_queued, self.passed = is_free, False, False
+        self.is_free = is_free
+        self.is_queued = self.passed = False
         self.ready_id = self.free_id = self.freed_at = -1
         self.allocated_at = self.site = site
         """`site` is where it last changed hands."""
+        self.misused_at: tuple[int, ...] = ()
+        """The sites that have used it after it was freed."""
 
     def advice(self, earlier: Pipe, later: Pipe) -> str | None:
         """Why the queue did not order these pipes, worded to lead into the flag that would."""
@@ -122,42 +128,45 @@ class TQueBind:
         self._sites = program.core.simulation.recorder.queues.setdefault(name, set())
         program.core.scene.has_queues = True
         self._memory: Memory = program.core.memories[self._space]
-        self._slots = [Slot(self, (address + i * size, address + (i + 1) * size), program.site()) for i in range(count)]
+        self._held, site = ids.held[self._position], program.site()
+        self._slots = [Slot(self, (address + i * size, address + (i + 1) * size), site, True) for i in range(count)]
         self._queued.clear()
         self._next = 0
         if not self._depth:
             for slot in self._slots:
-                slot.ready_id, slot.free_id = (
-                    ids.take(self._ready, slot.site),
-                    ids.take(self._free, slot.site),
-                )
-                send_set(program, self._free, slot.free_id)
+                slot.ready_id, slot.free_id = ids.take(self._ready, site), ids.take(self._free, site)
+                send_set(program, self._free, slot.free_id, site)
 
     def alloc_tensor(self, dtype: DataType | LocalTensor | None = None, *, tensor: LocalTensor | None = None) -> Any:
         """The next free buffer, in turn. Its producer waits until the consumer has finished with it."""
-        program, slots = running.get(), self._slots
+        program, slots, place = running.get(), self._slots, self._next
         site = self._enter(program, "alloc_tensor")
-        for _ in slots:
-            slot, place = slots[self._next], self._next
-            self._next = (place + 1) % len(slots)
-            if slot.is_free:
-                break
-        else:
-            raise Fault(
-                "out-of-buffers",
-                f"{self._name} has no free buffer among its {len(slots)}, so a chip would spin here for ever",
-                "call free_tensor on each tensor once it has been used, or give init_buffer more buffers",
-                related=tuple((slot.site, f"holds buffer {i}") for i, slot in enumerate(slots)),
-            )
+        if not (slot := slots[place]).is_free:
+            slot = slots[place := self._first_free()]
+        self._next = (place + 1) % len(slots)
+        if len(self._held) == FLAG_IDS:
+            self._ids.refuse_buffer(self._position)
         taken = slots[place] = Slot(self, slot.extent, site, False)
-        self._ids.hold(self._position, taken)
-        if slot.free_id >= 0:
-            send_wait(program, self._free, slot.free_id, site)
+        self._held[taken] = None
+        if (event_id := slot.free_id) >= 0:
+            send_wait(program, self._free, event_id, site)
             if self._depth:
-                self._ids.release(self._free, slot.free_id)
+                self._ids.holders[self._free][event_id] = None
             else:
-                taken.ready_id, taken.free_id = slot.ready_id, slot.free_id
+                taken.ready_id, taken.free_id = slot.ready_id, event_id
         return self._tensor(taken, tensor or dtype, "alloc_tensor")
+
+    def _first_free(self) -> int:
+        slots = self._slots
+        for step in range(len(slots)):
+            if slots[place := (self._next + step) % len(slots)].is_free:
+                return place
+        raise Fault(
+            "out-of-buffers",
+            f"{self._name} has no free buffer among its {len(slots)}, so a chip would spin here for ever",
+            "call free_tensor on each tensor once it has been used, or give init_buffer more buffers",
+            related=tuple((slot.site, f"holds buffer {i}") for i, slot in enumerate(slots)),
+        )
 
     def enque(
         self,
@@ -208,9 +217,13 @@ class TQueBind:
                 related=((self._enqueued_at, "the last enque"),),
             )
         wanted = tensor or dtype
-        own = wanted.slot if type(wanted) is not DataType and isinstance(wanted, LocalTensor) else None
-        if own and own in self._queued:
-            self._queued.remove(slot := own)
+        if (
+            type(wanted) is not DataType
+            and isinstance(wanted, LocalTensor)
+            and wanted.slot
+            and wanted.slot in self._queued
+        ):
+            self._queued.remove(slot := wanted.slot)
         else:
             slot = self._queued.popleft()
         event = self._ready if src_user_pos is None else _events(src_user_pos, dst_user_pos)[0]  # type: ignore[arg-type]
@@ -218,7 +231,7 @@ class TQueBind:
         if not program.kernel.inserts_sync:
             send_wait(program, event, slot.ready_id, site)
         if self._depth:
-            self._ids.release(event, slot.ready_id)
+            self._ids.holders[event][slot.ready_id] = None
         return self._tensor(slot, wanted, "deque")
 
     def free_tensor(self, tensor: LocalTensor) -> None:
@@ -231,7 +244,7 @@ class TQueBind:
             self._misused(slot, "freed", "is free already" if slot.is_free else "is still enqueued")
         slot.is_free = True
         slot.freed_at = slot.site = site
-        self._ids.let_go(self._position, slot)
+        self._held.pop(slot, None)
         if self._depth:
             slot.free_id = self._ids.take(self._free, site)
         send_set(program, self._free, slot.free_id, site)
@@ -241,7 +254,7 @@ class TQueBind:
         program = running.get()
         for slot in self._slots:
             if slot.is_free and slot.free_id >= 0:
-                send_wait(program, self._free, slot.free_id)
+                send_wait(program, self._free, slot.free_id, program.site())
                 if self._depth:
                     self._ids.release(self._free, slot.free_id)
                     slot.free_id = -1
@@ -253,7 +266,7 @@ class TQueBind:
         self.free_all_event()
         for slot in self._slots:
             if not slot.is_free and slot.allocated_at >= 0:
-                self._ids.let_go(self._position, slot)
+                self._held.pop(slot, None)
                 program.leaked_at.add(slot.site)
                 program.warn(
                     "leak",
@@ -297,17 +310,18 @@ class TQueBind:
         return site
 
     def _tensor(self, slot: Slot, wanted: DataType | LocalTensor | None, call: str) -> LocalTensor:
-        is_plain = type(wanted) is DataType and wanted.size
-        if not is_plain and isinstance(wanted, LocalTensor):
+        if type(wanted) is not DataType and isinstance(wanted, LocalTensor):
             tensor = wanted
         else:
             tensor = _new(LocalTensor)
-            tensor.dtype = wanted if is_plain else element_type(wanted, call)  # type: ignore[assignment]
+            tensor.dtype = wanted if type(wanted) is DataType and wanted.size else element_type(wanted, call)
             tensor.shape = tensor.shape_info = None
-        tensor.memory, tensor.position, tensor.slot = self._memory, self._position, slot
-        tensor.extent = start, end = slot.extent
-        tensor.address, tensor.made_at = start, slot.allocated_at
-        tensor.end = tensor.limit = end
+        tensor.memory = self._memory
+        tensor.position = self._position
+        tensor.slot = slot
+        tensor.made_at = slot.allocated_at
+        tensor.extent = tensor.address, tensor.limit = slot.extent
+        tensor.end = tensor.limit
         return tensor
 
     def _slot_of(self, tensor: LocalTensor, call: str) -> Slot:

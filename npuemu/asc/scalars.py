@@ -21,7 +21,10 @@ _Operation: TypeAlias = Callable[[Any, Any], Any]
 _Method: TypeAlias = Callable[["PlainValue", Any], "PlainValue"]
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 _LOW, _HIGH = int32.low, int32.high
+_QUICK = 2**30 - 1
+"""CPython compares numbers up to this in one step."""
 _KEPT = 1 << 14
+_running = running.get
 _FLOATS = {16: struct.Struct("e"), 32: struct.Struct("f"), 64: struct.Struct("d")}
 
 
@@ -76,17 +79,17 @@ def _binary(symbol: str, on_ints: _Operation, on_floats: _Operation | None = Non
 
     def forward(self: "PlainValue", other: Any) -> "PlainValue":
         """Two plain int32s are nearly all of a kernel's arithmetic, so that case is written out."""
-        if (a := self.plain) is not None:
-            b = other.plain if type(other) is PlainValue else other
-            if type(b) is int and _LOW <= b <= _HIGH:
-                core = running.get().core
-                core.clock += core.arithmetic_cycles
-                return INT32S[on_ints(a, b)]
-        return checked(self, other, False)
+        a = self.plain
+        b = other.plain if type(other) is PlainValue else other if type(other) is int and 0 <= other < _QUICK else None
+        if a is None or b is None:
+            return checked(self, other, False)
+        core = _running().core
+        core.clock += core.arithmetic_cycles
+        return INT32S[on_ints(a, b)]
 
     def reflected(self: "PlainValue", other: Any) -> "PlainValue":
         if (b := self.plain) is not None and type(other) is int and _LOW <= other <= _HIGH:
-            core = running.get().core
+            core = _running().core
             core.clock += core.arithmetic_cycles
             return INT32S[on_ints(other, b)]
         return checked(self, other, True)

@@ -89,18 +89,21 @@ class BaseTensor(Tensor):
 
     def __getitem__(self, index: int | slice) -> Self:
         """The view that starts `index` elements in. `t[i]` and `t[i:]` are the same."""
+        offset: Any = index
         if type(index) is slice:
             if index.stop is not None or index.step is not None:
                 raise UsageError("a tensor is sliced only as t[start:]; give the length to the call that uses it")
-            index = 0 if index.start is None else index.start
+            offset = index.start
         try:
             view = self._view()
         except AttributeError:
             bound(self, "[]", "the tensor")
             raise
-        if type(index) is not int:
-            index = plain if (plain := getattr(index, "plain", None)) is not None else _offset(index)
-        view._move(index * size if (size := view.dtype.size) else _bytes(index, view.dtype))
+        if type(offset) is PlainValue and offset.plain is not None:
+            offset = offset.plain
+        elif type(offset) is not int:
+            offset = 0 if offset is None and type(index) is slice else _offset(offset)
+        view._move(offset * size if (size := view.dtype.size) else _bytes(offset, view.dtype))
         return view
 
     def __setitem__(self, index: object, value: object) -> None:

@@ -12,7 +12,7 @@ from functools import partial
 from npuemu.asc.program import Program
 from npuemu.errors import Fault
 from npuemu.isa.hardware import Pipe
-from npuemu.isa.instruction import UNIT_FLAG_ID, Flag, Instruction, SetFlag, WaitFlag
+from npuemu.isa.instruction import UNIT_FLAG_ID, Flag, SetFlag, WaitFlag
 from npuemu.isa.span import Span, burst_starts
 
 _UNIT = 512
@@ -54,7 +54,7 @@ class _Side:
             needed = self.sets + len(self.wanted)
         while self.waits < needed:
             self.waits += 1
-            _send(program, WaitFlag(self.flag))
+            program.core.issue(WaitFlag(self.flag, program.site()))
 
     def receive(self, program: Program, bits: int) -> None:
         """While a wait is under way, only the hand-over that completes what it wants may raise the flag."""
@@ -66,13 +66,8 @@ class _Side:
             raises += 1
         for _ in range(raises):
             self.sets += 1
-            _send(program, SetFlag(self.flag))
+            program.core.issue(SetFlag(self.flag, program.site()))
         self.offered.append(_Units(bits, program.site(), self.sets))
-
-
-def _send(program: Program, instruction: Instruction) -> None:
-    instruction.site = program.site()
-    program.core.issue(instruction)
 
 
 class _L0C:

@@ -1,4 +1,4 @@
-"""The accesses made so far to one memory, indexed so that those not yet ordered are quick to find."""
+"""The accesses made so far to one memory or array, indexed so that those not yet ordered are quick to find."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -31,6 +31,8 @@ class Access:
         return bool(self.work.atomic) or self.span in self.work.atomic_writes
 
 
+Conflict: TypeAlias = tuple[Access, Access]
+"""An earlier access, and a new one that nothing orders after it."""
 _Streams: TypeAlias = dict[tuple[Order, Pipe], dict[tuple[int, int, Dims, object], Access]]
 
 
@@ -45,8 +47,8 @@ class Accesses:
         self._writes: defaultdict[int, _Streams] = defaultdict(dict)
         self._reads: defaultdict[int, _Streams] = defaultdict(dict)
 
-    def add(self, access: Access) -> list[Access]:
-        """Add an access, and return the unordered ones that share bytes with it, if either writes."""
+    def add(self, access: Access) -> list[Conflict]:
+        """Add an access, and pair it with the unordered ones that share bytes with it, if either writes."""
         start, end, span, order, clock = access.start, access.end, access.span, access.order, access.clock
         work, own_pipe = access.work, access.work.pipe
         against: tuple[defaultdict[int, _Streams], ...]
@@ -56,7 +58,7 @@ class Accesses:
         else:
             home, against, kind = self._reads, (self._writes,), False
         stream, footprint = (order, own_pipe), (start, span.length, span.dims, work if span is work.loose else kind)
-        found: list[Access] = []
+        found: list[Conflict] = []
         judged: set[Access] = set()
         first, last = start // _PAGE, (end - 1) // _PAGE
         for page in (first,) if first == last else _pages(first, last, access):
@@ -74,7 +76,7 @@ class Accesses:
                         if other.start < end and start < other.end and other not in judged:
                             judged.add(other)
                             if _conflict(access, other):
-                                found.append(other)
+                                found.append((other, access))
             if (own := home[page].get(stream)) is None:
                 home[page][stream] = {footprint: access}
             else:
@@ -85,7 +87,7 @@ class Accesses:
 
 def _conflict(access: Access, other: Access) -> bool:
     a, b = access.work, other.work
-    if a is b or access.span.memory.allocation != other.span.memory.allocation:
+    if a is b:
         return False
     if a.atomic and _atomic(a) == _atomic(b) and access.writes and other.writes:
         return False

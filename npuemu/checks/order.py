@@ -25,9 +25,9 @@ _START: Clock = [-1.0] * len(Pipe) + [0]
 
 
 class Order:
-    """Tells each inspection of every piece of work on one core, with what is complete before it starts."""
+    """Tells the inspections of each pipe of all its work on one core, with what is complete before it starts."""
 
-    def __init__(self, scene: Scene, inspections: Sequence[Inspection], signals: "Signals") -> None:
+    def __init__(self, scene: Scene, inspections: Sequence[Sequence[Inspection]], signals: "Signals") -> None:
         self.scene = scene
         self.snapshots: list[Snapshot] = [{}]
         self.last_barrier: dict[Pipe, Instruction] = {}
@@ -39,16 +39,48 @@ class Order:
         self._raised: defaultdict[Flag, deque[Clock]] = defaultdict(deque)
         self._put_back: dict[Pipe, deque[tuple[Instruction, Clock]]] = {}
 
-    def issued(self, instruction: Instruction) -> None:
-        if not self._put_back:
-            if not self._step(instruction, self._known[_S]):
-                self._put_back[instruction.pipe] = deque([(instruction, self._known[_S])])
-        elif instruction.pipe in self._put_back:
-            self._put_back[instruction.pipe].append((instruction, self._known[_S]))
-        elif not self._step(instruction, self._known[_S]):
-            self._put_back[instruction.pipe] = deque([(instruction, self._known[_S])])
-        elif instruction.kind is _SET:
+    def issued(self, instruction: Instruction, under: Clock | None = None) -> bool:
+        """Take an instruction, unless it has to be put back. One that was put back comes `under` the clock that the
+        scalar unit had at its issue."""
+        pipe, known = instruction.pipe, self._known
+        if under is None and self._put_back:
+            return self._issued_behind(instruction)
+        scalar = under or known[_S]
+        if self._issued_under[pipe] is not scalar:
+            self._issued_under[pipe] = scalar
+            known[pipe] = _join(known[pipe], scalar)
+        if type(instruction) is SetFlag:
+            clock = known[pipe][:]
+            clock[pipe] = instruction.issued
+            self._raised[instruction.flag].append(clock)
+            return True
+        if type(instruction) is WaitFlag:
+            if raised := self._raised[instruction.flag]:
+                known[pipe] = _join(known[pipe], raised.popleft())
+                return True
+        elif instruction.kind is not _WORK or type(instruction) is MemoryBarrier:
+            self._synchronise(instruction)
+            return True
+        elif instruction.resolve is None:
+            clock = known[pipe]
+            for inspect in self._inspections[pipe]:
+                inspect(self, instruction, clock)
+            if pipe is _V and self.scene.orders_vector_work:
+                known[pipe] = completed(known[pipe], pipe, instruction.issued)
+            return True
+        if under is None:
+            self._put_back[pipe] = deque([(instruction, scalar)])
+        return False
+
+    def _issued_behind(self, instruction: Instruction) -> bool:
+        """As `issued`, while some pipes have instructions put back."""
+        scalar = self._known[_S]
+        if instruction.pipe in self._put_back or not self.issued(instruction, scalar):
+            self._put_back.setdefault(instruction.pipe, deque()).append((instruction, scalar))
+            return False
+        if instruction.kind is _SET:
             self.resume()
+        return True
 
     def horizon(self, clock: Clock, other: "Order", pipe: Pipe) -> float:
         """The issue time up to which a pipe of some core is ordered before work that starts under `clock`."""
@@ -68,29 +100,10 @@ class Order:
         own = known.pop(self, _START)
         self._known[_S] = [*map(max, self._known[_S][:SNAPSHOT], own), len(self.snapshots) - 1]
 
-    def _step(self, instruction: Instruction, scalar: Clock) -> bool:
+    def _synchronise(self, instruction: Instruction) -> None:
         pipe, known = instruction.pipe, self._known
-        if self._issued_under[pipe] is not scalar:
-            self._issued_under[pipe] = scalar
-            known[pipe] = _join(known[pipe], scalar)
-        if type(instruction) is WaitFlag:
-            if not (raised := self._raised[instruction.flag]):
-                return False
-            known[pipe] = _join(known[pipe], raised.popleft())
-        elif type(instruction) is SetFlag:
-            clock = known[pipe][:]
-            clock[pipe] = instruction.issued
-            self._raised[instruction.flag].append(clock)
-        elif type(instruction) is MemoryBarrier:
+        if type(instruction) is MemoryBarrier:
             known[_S] = completed(known[_S], _S, instruction.issued)
-        elif instruction.kind is _WORK:
-            if instruction.resolve is not None:
-                return False
-            clock = known[pipe]
-            for inspect in self._inspections:
-                inspect(self, instruction, clock)
-            if pipe is _V and self.scene.orders_vector_work:
-                known[pipe] = completed(known[pipe], pipe, instruction.issued)
         elif type(instruction) is Signal:
             clock = known[pipe][:]
             clock[pipe] = instruction.issued
@@ -103,7 +116,6 @@ class Order:
         else:
             self.last_barrier[pipe] = instruction
             known[pipe] = completed(known[pipe], pipe, instruction.issued)
-        return True
 
     def resume(self) -> None:
         """Take up what was put back, as far as it can now go."""
@@ -111,7 +123,7 @@ class Order:
         while moved:
             moved = False
             for pipe, waiting in list(self._put_back.items()):
-                while waiting and self._step(*waiting[0]):
+                while waiting and self.issued(*waiting[0]):
                     waiting.popleft()
                     moved = True
                 if not waiting:

@@ -12,67 +12,71 @@ from npuemu.checks.order import Clock, Order
 from npuemu.checks.overlap import meet
 from npuemu.isa.hardware import Pipe
 from npuemu.isa.instruction import Instruction
+from npuemu.isa.memory import Memory
 from npuemu.isa.span import Dims, Span
 
-MAX_PLACES = 64
-"""Each new footprint is compared with all the others, so a memory with more than this goes to the index."""
+MAX_PLACES = 128
+"""Each new place is compared with all the others, so a memory with more than this goes to the index."""
 
-Stamp: TypeAlias = tuple[float, Pipe, Instruction, Clock]
-"""When an instruction was issued, its pipe, the instruction, and what is complete before it starts."""
-Latest: TypeAlias = dict[Pipe, Stamp]
+Key: TypeAlias = tuple[Memory, int, int, Dims, Pipe, bool]
+"""A footprint, a pipe, and whether that writes it."""
 
 
 class Place:
-    """One footprint. `latest` and `rivals` are each a pair: for a read, then for a write."""
+    """The latest read, or write, of one footprint by one pipe."""
 
-    __slots__ = ("latest", "rivals", "span")
+    __slots__ = ("bits", "clock", "issued", "pipe", "rivals", "span", "work", "writes")
 
-    def __init__(self, span: Span) -> None:
-        self.span = span
-        reads: Latest = {}
-        writes: Latest = {}
-        self.latest = reads, writes
-        self.rivals = [writes], [writes, reads]
-        """The latest accesses with which one could race: those of every footprint that shares a byte."""
+    work: Instruction
+    clock: Clock
 
-    def face(self, other: "Place") -> None:
-        reads, writes = other.latest
-        self.rivals[False].append(writes)
-        self.rivals[True].extend((writes, reads))
+    def __init__(self, span: Span, pipe: Pipe, writes: bool) -> None:
+        self.span, self.pipe, self.writes = span, pipe, writes
+        self.bits = span.blocks()
+        """Handed to each span of this footprint, since the other checks will want them."""
+        self.issued = -1.0
+        """Before any access, a time that every clock has passed."""
+        self.rivals: list[Place] = []
+        """The places with which it could race. The scalar unit runs in order, so it is no rival to itself."""
 
 
-class Places(dict[tuple[int, int, Dims], Place]):
-    """The footprints that one core has used in one memory."""
+class Places(dict[Key, Place]):
+    """The places that one core has in one memory."""
 
     def __init__(self, order: Order) -> None:
         self.order = order
 
-    def add(self, span: Span) -> Place | None:
-        """The place of a new footprint, if there is room for it."""
+    def add(self, key: Key, span: Span) -> Place | None:
+        """A new place, if there is room for it."""
         if len(self) == MAX_PLACES:
             return None
-        place, start, end = Place(span), span.start, span.end
+        pipe, writes = key[-2:]
+        place = self[key] = Place(span, pipe, writes)
+        start, end = span.start, span.end
         for other in self.values():
-            if other.span.start < end and start < other.span.end and meet(span, other.span):
-                place.face(other)
-                other.face(place)
-        self[start, span.length, span.dims] = place
+            theirs = other.span
+            if theirs.start < end and start < theirs.end and (writes or other.writes) and (pipe or other.pipe):
+                if other is place:
+                    place.rivals.append(place)
+                elif meet(span, theirs):
+                    place.rivals.append(other)
+                    other.rivals.append(place)
         return place
 
     def accesses(self) -> Iterator[Access]:
         """All that it holds, in order of issue."""
-        held = [
-            (stamp, footprint, bool(writes))
-            for footprint, place in self.items()
-            for writes, latest in enumerate(place.latest)
-            for stamp in latest.values()
-        ]
-        memory = next(iter(self.values())).span.memory if held else None
         found = []
-        for (issued, _, work, clock), footprint, writes in held:
-            spans = list(enumerate(work.writes if writes else work.reads))
-            number, span = next(
-                (i, s) for i, s in reversed(spans) if s.memory is memory and (s.start, s.length, s.dims) == footprint
-            )
-            found.append(((issued, writes, number), Access(self.order, work, clock, span, writes)))
+        for key, place in self.items():
+            if place.issued >= 0:
+                spans = list(enumerate(place.work.writes if place.writes else place.work.reads))
+                number, span = next(
+                    (i, s) for i, s in reversed(spans) if (s.memory, s.start, s.length, s.dims) == key[:4]
+                )
+                access = Access(self.order, place.work, place.clock, span, place.writes)
+                found.append(((place.issued, place.writes, number), access))
         return (access for _, access in sorted(found, key=lambda entry: entry[0]))
+
+    def release(self) -> None:
+        """Places that are rivals refer to each other, which would keep their instructions until a collection."""
+        for place in self.values():
+            place.rivals.clear()

@@ -1,7 +1,7 @@
 """Order by polling GM. A poll is meant to race: what it does is order its core after the stores that it saw."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from npuemu.checks.accesses import Access
@@ -19,7 +19,7 @@ class _Watch:
 
 
 class Polls:
-    def __init__(self, stores: Mapping[Hashable, list[Access]]) -> None:
+    def __init__(self, stores: Callable[[Hashable], list[Access]]) -> None:
         self._stores = stores
         self._watches: defaultdict[tuple[Order, int, int], _Watch] = defaultdict(_Watch)
         self._fetched: defaultdict[Order, set[tuple[Hashable, int, int]]] = defaultdict(set)
@@ -37,7 +37,7 @@ class Polls:
             fetched.clear()
 
     def _newly_landed(self, order: Order, allocation: Hashable, start: int, end: int) -> list[Access]:
-        watch, stores = self._watches[order, start, end], self._stores.get(allocation, [])
+        watch, stores = self._watches[order, start, end], self._stores(allocation)
         watch.unseen += (store for store in stores[watch.scanned :] if store.start < end and start < store.end)
         watch.scanned = len(stores)
         landed = [store for store in watch.unseen if store.work.landed]

@@ -5,7 +5,7 @@ Here scalar stores reach GM at once. These findings are the cases in which a chi
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from npuemu.checks.accesses import Access
@@ -31,7 +31,7 @@ class _Copy:
 
 
 class ScalarCaches:
-    def __init__(self, findings: Findings, stores: Mapping[Hashable, list[Access]]) -> None:
+    def __init__(self, findings: Findings, stores: Callable[[Hashable], list[Access]]) -> None:
         self._findings = findings
         self._stores = stores
         self._unlanded: dict[Hashable, tuple[int, list[Access]]] = {}
@@ -43,18 +43,28 @@ class ScalarCaches:
         """For each line, each core's last store to it, and when that was flushed."""
         self._part_filled: defaultdict[int, dict[Order, Instruction]] = defaultdict(dict)
         """For each line within which a copy to GM begins or ends, each core's last such copy."""
+        self._stored_to: set[Hashable] = set()
+        """The arrays to which a scalar unit has stored. Only their lines are in `_part_filled`."""
 
     def inspect(self, order: Order, work: Instruction, clock: Clock) -> None:
         if (span := work.gm) is None:
             if type(work) is CacheFlush:
                 self._flush(order, work)
             return
-        scalar = work.pipe is _S and isinstance(work, ScalarWork) and work.is_cached  # else it is judged as a copy
         array = span.memory.allocation
-        if not scalar and span in work.writes and (address(span) | span.end - span.start) % CACHE_LINE:
-            self._ragged_copy(order, work, clock, span)
+        if work.pipe is not _S and array not in self._lines:
+            return
+        scalar = _is_cached(work)  # else it is judged as a copy
         if not (scalar or array in self._lines):
             return
+        if span in work.writes and not scalar:
+            for line in self._fill_in_part(order, work, span):
+                self._find_writer(order, work, clock, line)
+        elif span in work.writes and array not in self._stored_to:
+            self._stored_to.add(array)
+            for earlier in self._stores(array):
+                if earlier.span is earlier.work.gm and not _is_cached(earlier.work):
+                    self._fill_in_part(earlier.order, earlier.work, earlier.span)
         lines, writes = self._lines.setdefault(array, {}), span in work.writes
         touched = range(address(span) // CACHE_LINE, (span.memory.address + span.end - 1) // CACHE_LINE + 1)
         for line in touched if len(touched) < len(lines) else [line for line in lines if line in touched]:
@@ -83,7 +93,7 @@ class ScalarCaches:
     def _under_way(self, array: Hashable) -> list[Access]:
         """The stores that have been issued and have not landed. A poll that fills a line now has missed them."""
         scanned, waiting = self._unlanded.get(array, (0, []))
-        stores = self._stores.get(array, [])
+        stores = self._stores(array)
         waiting = [store for store in waiting + stores[scanned:] if not store.work.landed]
         self._unlanded[array] = len(stores), waiting
         return waiting
@@ -113,10 +123,14 @@ class ScalarCaches:
                 )
                 return
 
-    def _ragged_copy(self, order: Order, copy: Instruction, clock: Clock, span: Span) -> None:
-        for line in {address(span) // CACHE_LINE, (span.memory.address + span.end - 1) // CACHE_LINE}:
+    def _fill_in_part(self, order: Order, copy: Instruction, span: Span) -> set[int]:
+        """Take note of the lines within which a copy to GM begins or ends."""
+        if span.memory.allocation not in self._stored_to or not (address(span) | span.end - span.start) % CACHE_LINE:
+            return set()
+        lines = {address(span) // CACHE_LINE, (span.memory.address + span.end - 1) // CACHE_LINE}
+        for line in lines:
             self._part_filled[line][order] = copy
-            self._find_writer(order, copy, clock, line)
+        return lines
 
     def _store(self, order: Order, store: Instruction, clock: Clock, copy: _Copy, line: int) -> None:
         span = store.writes[0]
@@ -191,3 +205,7 @@ class ScalarCaches:
             [(store.site, "S writes it to its cache"), (read.site, f"{read.pipe.name} reads it from GM")],
             order.scene.run,
         )
+
+
+def _is_cached(work: Instruction) -> bool:
+    return isinstance(work, ScalarWork) and work.is_cached

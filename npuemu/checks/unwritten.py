@@ -75,7 +75,10 @@ class Unwritten:
         else:
             work.execute()
             for span in work.writes:
-                if shadow := shadows.get(span.memory) or self._shadow(scene, span.memory):
+                if (shadow := shadows.get(span.memory)) is None:
+                    if shadow := self._shadow(scene, span.memory):
+                        shadow.define(span)
+                elif shadow.suspect & (span.bits or span.blocks()):
                     shadow.define(span)
         for span in work.filler:
             origin = self._origin(("filler", work.site), partial(_filler, scene, work, span))

@@ -10,6 +10,7 @@ from simpy import Event, Timeout
 
 from npuemu.checks.deadlock import Standstill
 from npuemu.checks.scene import Scene
+from npuemu.engine.landings import Landings
 from npuemu.engine.pipe import SETTLING, FlagState, PipeUnit
 from npuemu.isa.hardware import PIPES, Pipe, Space
 from npuemu.isa.instruction import Await, CoreKey, Flag, Instruction, Kind
@@ -42,13 +43,16 @@ class Core:
     # With over 30 attributes and no slots, CPython would look each up in a dict.
     __slots__ = (
         "_body", "_held_at", "_hub", "_omits", "_ready", "_scalar", "_scalar_costs", "_units", "_waited", "announce",
-        "apply", "arithmetic_cycles", "clock", "costs", "count", "env", "finished", "flag_cycles", "flags", "inspect",
-        "issue_cycles", "key", "left_behind", "memories", "pipes", "run", "runs_effects", "scene", "shared",
-        "simulation", "spinning_at", "sub_block", "values",
+        "apply", "arithmetic_cycles", "clock", "costs", "count", "env", "finished", "flag_cycles", "flags", "inputs",
+        "inspect", "issue_cycles", "key", "landings", "left_behind", "memories", "pipes", "run", "runs_effects",
+        "scene", "shared", "simulation", "spinning_at", "sub_block", "values",
     )  # fmt: skip
 
-    def __init__(self, simulation: "Simulation", run: CoreRun, sub_block: int, place: Place) -> None:
+    def __init__(
+        self, simulation: "Simulation", run: CoreRun, sub_block: int, place: Place, landings: Landings
+    ) -> None:
         chip = simulation.chip
+        self.landings = landings
         self.simulation = simulation
         self.run = run
         self.sub_block = sub_block
@@ -65,6 +69,7 @@ class Core:
 
         self.env = simulation.env
         self.costs = simulation.costs
+        self.inputs = simulation.inputs
         self.shared = simulation.shared
         self.values = simulation.values
         self.runs_effects = simulation.values.runs_effects
@@ -190,19 +195,12 @@ class Core:
         delay = time - self.env.now
         Timeout(self.env, delay if delay > 0 else 0, value).callbacks.append(callback)
 
-    def land(self, event: Event) -> None:
-        """Apply the effect of an instruction that is now complete."""
-        work: Any = event.value
-        try:
-            self._take_effect(work)
-        except BaseException:
-            self.simulation.culprit = self.scene, work.site, work.passes
-            raise
-
     def resolve(self, function: Instruction) -> tuple[float, float]:
         """Run a function that its pipe has reached, and show the checks the footprints that it turned out to have."""
         simulation = self.simulation
         assert function.resolve is not None
+        self.landings.settle(self.env.now)
+        self.inputs.expose(function)
         try:
             cost = function.resolve()
         except BaseException:
@@ -214,6 +212,8 @@ class Core:
         return cost
 
     def _take_effect(self, work: Instruction) -> None:
+        if work.writes:
+            self.inputs.expose(work)
         self.apply(work)
         work.landed = True
         for tell in work.on_landing:
@@ -234,6 +234,7 @@ class Core:
             self._body.switch()
 
     def _resume(self, _: Event) -> None:
+        self.landings.settle(max(self.clock, self.env.now))
         self._body.switch()
 
     def close(self) -> None:

@@ -1,9 +1,10 @@
 """One run of a kernel over all its blocks."""
 
 import gc
+import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from types import TracebackType
 from typing import Any, NamedTuple, Protocol
@@ -20,6 +21,7 @@ from npuemu.chips import Chip
 from npuemu.engine.core import Core, Place
 from npuemu.engine.crosscore import Crossbar
 from npuemu.engine.host import HostArray
+from npuemu.engine.landings import Inputs, Landings
 from npuemu.engine.limits import Limit
 from npuemu.engine.progress import Position, Progress, interrupted
 from npuemu.engine.values import Computed
@@ -97,9 +99,12 @@ class Simulation:
         self.findings = Findings(kernel.sites, settings.check)
         self.recorder = Recorder(kernel.sites, _capacities(chip), settings.totals_only)
         self.listeners: list[Listener] = [self.recorder]
-        self.checker = None if settings.check == "off" else Checker(self.findings, values.require)
+        self.checker: Checker | None = None
+        if settings.check != "off":
+            self.checker = Checker(self.findings, values.require, values.runs_effects, frugal=settings.totals_only)
         self.cores: dict[CoreKey, Core] = {}
         """The cores of the blocks that are running."""
+        self.inputs = Inputs(arguments.values(), self.cores.values())
         self.stores = 0
         """Stores to GM issued so far."""
         self.steps = 0
@@ -114,7 +119,7 @@ class Simulation:
 
     def run(self) -> None:
         """Run to the end, a hang or an exception."""
-        with _rare_collections():
+        with _rare_collections(), closing(self.checker) if self.checker else nullcontext():
             self._run_cores()
             if self.checker:
                 self.checker.conclude(self.arguments, self.kernel.definition)
@@ -128,9 +133,12 @@ class Simulation:
         try:
             with np.errstate(all="ignore"):
                 self.env.run()
+                self._settle(math.inf)
             self._report_hang()
         except Exception as error:
             self.fail(error)
+            with np.errstate(all="ignore"):
+                self._settle(self.env.now)
         except KeyboardInterrupt as interrupt:
             positions = map(self._position, self._unfinished())
             interrupt.add_note(interrupted(self._progress(), positions, self.kernel.sites))
@@ -141,6 +149,11 @@ class Simulation:
                 core.close()
                 core.abandon()
             self.culprit = culprit
+
+    def _settle(self, time: float) -> None:
+        """Let the checks see what the cores that will never finish had completed."""
+        for core in self._unfinished():
+            core.landings.settle(time)
 
     def effects(self, scene: Scene) -> Callable[[Instruction], None]:
         """What applies the effects of one core's instructions."""
@@ -238,13 +251,14 @@ class Simulation:
         mix, chip = self.kernel.mix, self.chip
         group = [(CoreKind.CUBE, place, 0)] * mix.cube
         group += [(CoreKind.VECTOR, place * mix.vector + sub, sub) for sub in range(mix.vector)]
-        sizes = _capacities(chip).items()
+        sizes = self.recorder.capacities.items()
         homes = [Place({s: Memory(s, size) for s, size in sizes}, self._left_behind[kind, i]) for kind, i, _ in group]
         free = 0.0
         for block in range(place, self.kernel.blocks, places):
             start = max(free, chip.cycles(chip.launch_ns + block * chip.dispatch_ns))
+            landings = Landings(self.env)
             cores = [
-                Core(self, CoreRun(kind, index, block, start), sub, own)
+                Core(self, CoreRun(kind, index, block, start), sub, own, landings)
                 for (kind, index, sub), own in zip(group, homes, strict=True)
             ]
             self.cores.update((core.key, core) for core in cores)
@@ -257,6 +271,9 @@ class Simulation:
             self._blocks_done += 1
             self._instructions_done += sum(core.count for core in cores)
             self.tell_progress()
+        for home in homes:
+            for memory in home.memories.values():
+                memory.release()
 
     def _unfinished(self) -> list[Core]:
         return [core for core in self.cores.values() if not core.finished.triggered]

@@ -134,6 +134,7 @@ class Select(_ReadsRegister, Elementwise):
         super().__init__("select", np.where, lanes, operands, strides)
         self.register = register
         self.reuses_bits = reuses_bits
+        self.may_fault = bits is None
         self.bits = None if bits is None or reuses_bits else Span(bits, bytes_of_bits(lanes))
         if self.bits:
             self.reads += (self.bits,)

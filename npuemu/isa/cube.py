@@ -105,7 +105,7 @@ class Mmad(Instruction):
             total += np.pad(self.bias.read(result.numpy), (0, -self.n % SIDE)).reshape(self.n1, 1, SIDE)
         elif self.accumulate:
             total += self.c.read(result.numpy).reshape(total.shape)
-        self.c.write(convert(total, result) if result.is_int() else total, result.numpy)
+        self.c.write(convert(total, result) if result is int32 else total, result.numpy)
 
     def _stored_rows(self, k: int) -> int:
         return k

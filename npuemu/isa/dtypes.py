@@ -16,6 +16,7 @@ _NAMES |= {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 6
 class DataType:
     """An element type. There is one object for each name, so types may be compared with `is`."""
 
+    __slots__ = ("__dict__", "bitwidth", "high", "kind", "low", "name", "size")
     _named: ClassVar[dict[str, "DataType"]] = {}
 
     name: str

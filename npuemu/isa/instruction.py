@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 from npuemu.isa.hardware import CoreKind, Pipe
 from npuemu.isa.memory import Array
@@ -29,6 +29,9 @@ class Instruction:
     `start` when its pipe took it up; `end` when it was complete.
     """
 
+    if not TYPE_CHECKING:  # mypy would forbid every assignment
+        __slots__ = ()  # so that sets and waits, which are most instructions, need no dict
+
     kind: ClassVar[Kind] = Kind.WORK
     name: str
     pipe: Pipe
@@ -46,6 +49,8 @@ class Instruction:
     ordered_by_hardware = False
     """Whether it needs no barrier against another such instruction of its pipe."""
     reduces = False
+    may_fault = False
+    """Whether `execute` can raise a Fault, for data that makes no sense."""
     loose: Span | None = None
     """A footprint that is only a bound, because the bytes depend on data. `reached` gives the real ones."""
     filler: tuple[Span, ...] = ()
@@ -82,7 +87,7 @@ class Instruction:
     def __init_subclass__(cls) -> None:
         """CPython lays out a class's attributes by its first instances. One set later costs each instance a dict."""
         blank = object.__new__(cls)
-        for name in _SET_LATE:
+        for name in _SET_LATE if cls.__dictoffset__ else ():
             setattr(blank, name, None)
 
     def execute(self) -> None:
@@ -134,25 +139,35 @@ class Flag:
 class SetFlag(Instruction):
     """Raises a flag once the earlier work of its pipe is complete, without holding the pipe up."""
 
+    __slots__ = ("began", "end", "flag", "issued", "name", "pipe", "row", "site", "stalled", "start")
+
     kind = Kind.SET
     began: float
     """When the last of that work started."""
 
-    def __init__(self, flag: Flag) -> None:
+    def __init__(self, flag: Flag, site: int) -> None:
         self.name = flag.set_name
         self.pipe = flag.source
         self.flag = flag
+        self.site = site
+        self.stalled = 0.0
 
 
 class WaitFlag(Instruction):
     """Holds its pipe until a flag is up, then lowers it."""
 
-    kind = Kind.WAIT
+    __slots__ = ("cause", "end", "flag", "issued", "name", "passes", "pipe", "row", "site", "stalled", "start")
 
-    def __init__(self, flag: Flag) -> None:
+    kind = Kind.WAIT
+    cause: SetFlag
+
+    def __init__(self, flag: Flag, site: int, passes: tuple[int, ...] = ()) -> None:
         self.name = flag.wait_name
         self.pipe = flag.target
         self.flag = flag
+        self.site = site
+        self.passes = passes
+        self.stalled = 0.0
 
 
 class Barrier(Instruction):

@@ -19,6 +19,11 @@ POISON = 0xFF
 class Memory:
     """One on-chip memory of one core."""
 
+    __slots__ = (
+        "__dict__", "address", "alignment", "allocation", "core_kind", "is_global", "known", "name", "size", "space",
+        "writable",
+    )  # fmt: skip
+
     def __init__(self, space: Space, size: int) -> None:
         self.space = space
         self.name = space.value
@@ -35,6 +40,14 @@ class Memory:
     @cached_property
     def bytes(self) -> Array:
         return np.full(self.size, POISON, np.uint8)
+
+    def release(self) -> None:
+        """Free the bytes of a memory that is no longer used, and that a cycle of references may still hold."""
+        vars(self).pop("bytes", None)
+
+    def overlaps(self, other: "Memory") -> bool:
+        """For two parts of GM, whether they share a byte."""
+        return self.address < other.address + other.size and other.address < self.address + self.size
 
 
 class GlobalMemory(Memory):

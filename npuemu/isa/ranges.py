@@ -25,6 +25,18 @@ class Ranges:
     def add(self, start: int, end: int) -> None:
         self._set(start, end, 0)
 
+    def claim(self, start: int, end: int) -> bool:
+        """Add a range that is not empty, unless it overlaps the set."""
+        edges = self._edges
+        at = bisect_right(edges, start)
+        if at % 2 or (at < len(edges) and edges[at] < end):
+            return False
+        if at and edges[at - 1] == start and (at == len(edges) or edges[at] > end):  # the next tile
+            edges[at - 1] = end
+        else:
+            self._set(start, end, 0)
+        return True
+
     def discard(self, start: int, end: int) -> None:
         self._set(start, end, 1)
 

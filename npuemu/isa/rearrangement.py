@@ -51,6 +51,7 @@ class BlockGather(_BlockWriter):
     """
 
     name = "gatherb"
+    may_fault = True
 
     def __init__(self, dst: Tensor, src: Tensor, offsets: Tensor, repeats: int, strides: Strides) -> None:
         super().__init__(dst, repeats, strides)

@@ -73,6 +73,12 @@ class Span:
         data = self.memory.bytes[self.start : self.end]
         return data if dtype is BYTE else data.view(dtype)
 
+    def view(self, dtype: np.dtype[Any]) -> Array:
+        """As `read`, but in any shape, which saves copying strided bursts."""
+        if self.dims and self.start >= 0 and self.end <= self.memory.size:
+            return self._strided(dtype)
+        return self.read(dtype)
+
     def write(self, values: Array, dtype: np.dtype[Any] = BYTE) -> None:
         """Store the elements, given in order in any shape. Bytes beyond the memory are dropped."""
         if self.start < 0 or self.end > self.memory.size:

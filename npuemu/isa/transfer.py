@@ -31,7 +31,9 @@ PATHS = {
 PATH_NAMES = {(source, target): f"{source.name}_to_{target.name}".lower() for source, target in PATHS}
 """Each path's entry in a chip's `bytes_per_cycle`. A chip without the entry lacks the path."""
 
+_GM = Space.GM
 _WHOLE_BLOCK = np.dtype((np.void, BLOCK))
+_HALFWORD = np.dtype(np.uint16)
 _ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 
 
@@ -45,16 +47,14 @@ class Transfer(Instruction):
 
     def __init__(self, name: str, target: Span, source: Span) -> None:
         self.name = name
-        self.pipe = PATHS[source.memory.space, target.memory.space]
+        self.path = path = source.memory.space, target.memory.space
+        self.pipe = PATHS[path]
         self.source = source
         self.target = target
         self.reads = (source,)
         self.writes = (target,)
         self.nbytes = source.nbytes
-        if source.memory.is_global:
-            self.gm = source
-        elif target.memory.is_global:
-            self.gm = target
+        self.gm = source if path[0] is _GM else target if path[1] is _GM else None
 
     def execute(self) -> None:
         data = self.arrange(self.source.read())
@@ -156,12 +156,14 @@ class NdToNz(Transfer):
         self.shape = (matrices[0], rows[0], row_bytes)
         self.rows = matrices[0] * rows[0]
 
-    def arrange(self, data: Array) -> Array:
-        data = data.reshape(self.shape)
-        if short := -self.shape[2] % BLOCK:
-            data = np.concatenate([data, np.zeros((*self.shape[:2], short), np.uint8)], axis=2)
-        blocks = np.ascontiguousarray(data).view(_WHOLE_BLOCK)
-        return np.ascontiguousarray(blocks.transpose(0, 2, 1)).view(BYTE)
+    def execute(self) -> None:
+        matrices, rows, row_bytes = self.shape
+        if short := -row_bytes % BLOCK:
+            parts = self.source.read().reshape(self.shape), np.zeros((matrices, rows, short), np.uint8)
+            blocks = np.concatenate(parts, axis=2).view(_WHOLE_BLOCK)
+        else:
+            blocks = self.source.view(_WHOLE_BLOCK).reshape(matrices, rows, -1)
+        self.target.write(blocks.swapaxes(1, 2), _WHOLE_BLOCK)
 
 
 class FractalLoad(Transfer):
@@ -176,6 +178,15 @@ class FractalLoad(Transfer):
         self.size = source.tensor.dtype.size
         self.transpose = transpose
         self.descending = descending
+
+    def execute(self) -> None:
+        """The two usual loads need only one pass over their bytes."""
+        if self.descending or (self.transpose and self.size != 2):
+            super().execute()
+        elif self.transpose:
+            self.target.write(self.source.view(_HALFWORD).reshape(-1, 16, 16).swapaxes(1, 2), _HALFWORD)
+        else:
+            self.target.write(self.source.view(BYTE))
 
     def arrange(self, data: Array) -> Array:
         if self.descending:

@@ -1,8 +1,9 @@
 """Instructions of the vector unit: their common part, and the loop that runs an elementwise formula."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
-from typing import TypeAlias
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -33,6 +34,10 @@ class Vector(Instruction):
         """How its repeats walk through UB, if they do so by strides."""
         return None
 
+    def stream_key(self) -> Hashable:
+        """A value that is equal for two instructions only if their `streams` are, and may be quicker to find."""
+        return self.streams()
+
 
 class Overlap(Enum):
     """How the destination of an elementwise instruction meets its sources."""
@@ -45,6 +50,7 @@ class Overlap(Enum):
 
 
 _HARMLESS = Overlap.HARMLESS
+_ADDRESS_AND_TYPE = attrgetter("address", "dtype")
 
 
 class Elementwise(Vector):
@@ -61,21 +67,36 @@ class Elementwise(Vector):
         self.name = name
         self.formula = formula
         self.lanes = lanes
-        self.repeats = lanes.total_repeats
-        self.element_size = 256 // lanes.width
+        width, mask, repeats, tail, first = lanes
+        self.repeats = repeats + 1 if tail else repeats
+        self.element_size = 256 // width
         self.operands = operands
         self.strides = strides
-        self.places = places = self._places(lanes)
-        self.writes = places[0].spans
-        for place in places[1:]:
-            self.reads += place.spans
-        self.nbytes = lanes.elements * operands[0].dtype.size
         self.overlap = _HARMLESS
+        if strides is None and not first and mask + 1 == 1 << width:  # a count, which most calls end in
+            elements = repeats * width + tail
+            spans: list[Any] = []
+            for tensor in operands:
+                spans.append(Span(tensor, elements * tensor.dtype.size))
+            self.places: list[Span | Scattered] = spans
+            self.writes = (spans[0],)
+            self.reads = tuple(spans[1:])
+            self.nbytes = spans[0].nbytes
+        else:
+            self.places = places = self._places(lanes)
+            self.writes = places[0].spans
+            self.reads = ()
+            for place in places[1:]:
+                self.reads += place.spans
+            self.nbytes = lanes.elements * operands[0].dtype.size
 
     def streams(self) -> Streams:
         strides = self.strides
         streams = [(t.address, t.dtype.size, strides[i] if strides else None) for i, t in enumerate(self.operands)]
         return self.lanes, streams[0], tuple(streams[1:])
+
+    def stream_key(self) -> Hashable:
+        return self.lanes, *map(_ADDRESS_AND_TYPE, self.operands), *(self.strides or ())
 
     def _places(self, lanes: Lanes) -> list[Span | Scattered]:
         if self.strides is None:
@@ -103,10 +124,12 @@ class Elementwise(Vector):
     def find_overlap(self, sources: int) -> Overlap:
         """Work out `overlap` with the first `sources` sources, once all are known to lie within UB."""
         target = self.places[0]
-        if self.strides is None and type(target) is Span:  # the usual case: the operands lie apart
+        if self.strides is None and type(target) is Span:  # the usual case: the operands lie apart, or coincide
             start, end = target.start, target.end
             for source in self.places[1 : sources + 1]:
-                if not (type(source) is Span and (source.end <= start or end <= source.start)):
+                if type(source) is not Span:
+                    break
+                if start < source.end and source.start < end and (source.start != start or source.end != end):
                     break
             else:
                 return _HARMLESS
@@ -163,6 +186,7 @@ class Gather(Vector):
     """
 
     name = "gather"
+    may_fault = True
 
     def __init__(
         self, lanes: Lanes, dst: Tensor, strides: Strides | None, src: Tensor, base: int, offsets: Tensor

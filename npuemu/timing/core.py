@@ -1,13 +1,14 @@
 """The cost of instructions that stay within a core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from npuemu.chips import Chip
 from npuemu.isa.cube import Mmad
 from npuemu.isa.hardware import REPEAT, Pipe, Space
 from npuemu.isa.img2col import Img2col
-from npuemu.isa.instruction import Instruction
+from npuemu.isa.instruction import Detail, Instruction
+from npuemu.isa.memo import Memo
 from npuemu.isa.transfer import PATH_NAMES, Fill, Transfer
 from npuemu.isa.vector import Vector
 from npuemu.timing.banks import Banks, cycles_a_repeat
@@ -22,6 +23,7 @@ class CoreCosts:
         self._chip = chip
         self._rates = path_rates(chip)
         self._banks = Banks.of(chip)
+        self._vector_costs: Memo[Hashable, tuple[float, float, Detail]] = Memo()
         self._rules: dict[type, Callable[[Any], tuple[float, float]]] = {
             Vector: self._vector,
             Mmad: self._mmad,
@@ -34,7 +36,14 @@ class CoreCosts:
             rule = self._rules[kind] = next(self._rules[base] for base in kind.__mro__ if base in self._rules)
         return rule(instruction)
 
-    def _vector(self, instruction: Vector) -> tuple[float, float]:
+    def _vector(self, work: Vector) -> tuple[float, float]:
+        key = work.name, work.repeats, work.element_size, work.stream_key()
+        if (cost := self._vector_costs.get(key)) is None:
+            cost = self._vector_costs.keep(key, self._vector_cost(work))
+        occupancy, latency, work.detail = cost
+        return (occupancy + latency, 0.0) if work.writes_mask else (occupancy, latency)
+
+    def _vector_cost(self, instruction: Vector) -> tuple[float, float, Detail]:
         chip, name = self._chip, instruction.name
         per_repeat = chip.repeat_cycles[name]
         if instruction.element_size == 2:
@@ -49,8 +58,7 @@ class CoreCosts:
             if lanes.tail and len(sources) > 1:
                 latency += chip.vector_tail_cycles
         occupancy = max(instruction.repeats * per_repeat, chip.vector_min_cycles)
-        instruction.detail = 0, 0, 0, 0, 0, operations, occupancy - unhindered
-        return (occupancy + latency, 0.0) if instruction.writes_mask else (occupancy, latency)
+        return occupancy, latency, (0, 0, 0, 0, 0, operations, occupancy - unhindered)
 
     def _mmad(self, mmad: Mmad) -> tuple[float, float]:
         chip = self._chip
@@ -60,8 +68,7 @@ class CoreCosts:
         return mmad.m1 * mmad.n1 * along_k + gap, chip.cube_latency_cycles
 
     def _transfer(self, copy: Transfer) -> tuple[float, float]:
-        chip = self._chip
-        rate = self._rates[copy.source.memory.space, copy.target.memory.space]
+        chip, rate = self._chip, self._rates[copy.path]
         if copy.pipe is _V:
             return max(copy.nbytes / rate, chip.vector_min_cycles), chip.vector_latency_cycles
         latency = chip.img2col_latency_cycles if isinstance(copy, Img2col) else chip.local_copy_latency_cycles

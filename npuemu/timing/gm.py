@@ -6,18 +6,45 @@ Long and short copies see the same latency, which shares the memory fairly betwe
 """
 
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 from npuemu.chips import Chip
 from npuemu.isa.hardware import Pipe, Space
+from npuemu.isa.memo import Memo
+from npuemu.isa.span import Span
 from npuemu.isa.transfer import NdToNz, Transfer
 from npuemu.timing.core import path_rates
 from npuemu.timing.l2 import L2, LINE
 from npuemu.timing.requests import requests
 
-_FIX = Pipe.FIX
 _CATCH_UP = 0.5
 """A copy's time is settled when it starts, so copies that start later can overdraw a bandwidth. Those that follow
 are then stretched, each by at most this share, until the account is even."""
+
+
+class _Demand(NamedTuple):
+    """What a copy asks of the memory, whatever else is in flight."""
+
+    storing: bool
+    is_fixpipe: bool
+    """Fixpipe's latency is measured to pass while it moves, not after."""
+    nbytes: int
+    """Of all the sectors that it touches."""
+    slots: float
+    window: float
+    """Its requests, and how many its pipe can have in flight."""
+    at_once: float
+    """The share of it that is in flight at a time."""
+    unloaded: float
+    """The latency of a hit in an idle L2."""
+    moving: float
+    """The cycles that its bytes take on their path."""
+    busy: float
+    """The cycles for which it holds its pipe, if it waits for nothing."""
+    least: float
+    """The cycles that its rows take, if each is converted on its own."""
+    bursts: int
+    misaligned: int
 
 
 class _Fetch:
@@ -58,6 +85,7 @@ class SharedMemory:
         self._at_l2 = self._at_hbm = self._writing = 0.0
         """Bytes in flight at L2, at HBM, and of those the ones being written."""
         self._fetches: dict[int, _Fetch] = {}
+        self._demands: Memo[object, _Demand] = Memo()
         self._served = 0
         self._l2_free = self._hbm_free = 0.0
 
@@ -67,11 +95,10 @@ class SharedMemory:
         assert gm is not None
         if self._flights and self._flights[0][0] <= start:
             self._retire(start)
-        storing, address = gm is copy.target, gm.memory.address + gm.start
-        number, nbytes, misaligned = requests(address % LINE, gm.length, gm.dims)
-        rate, window = self._paths[copy.source.memory.space, copy.target.memory.space]
-        slots = (number if number > copy.rows else copy.rows) + misaligned * chip.misaligned_requests
-        at_once = window / slots if slots > window else 1.0
+        address = gm.memory.address + gm.start
+        key = address % LINE, gm.length, gm.dims, copy.path, copy.rows, copy.nbytes, type(copy)
+        demand = self._demands.get(key) or self._demands.keep(key, self._demand(copy, gm))
+        storing, is_fixpipe, nbytes, slots, window, at_once, unloaded, moving, busy, least, bursts, misaligned = demand
 
         if getattr(gm.tensor, "bypass_writes" if storing else "bypass_reads", False):
             missing = 1.0 if storing else self._l2.absent_share(gm)
@@ -84,10 +111,10 @@ class SharedMemory:
             traffic = written if storing else written + absent * LINE
 
         moved = gm.nbytes
-        copy.detail = moved, 0 if storing else missing * moved, traffic, copy.rows or gm.bursts, misaligned, 0, 0
+        copy.detail = moved, 0 if storing else missing * moved, traffic, bursts, misaligned, 0, 0
         self._served += 1
         queue = (self._at_l2 + nbytes * at_once) / self._l2_rate
-        hit = self._unloaded[copy.pipe] + chip.l2_queueing * queue
+        hit = unloaded + chip.l2_queueing * queue
         if queue > hit:
             hit = queue
         arrival = 0.0
@@ -108,14 +135,15 @@ class SharedMemory:
             mean = hit + missing * (miss - hit)
             last = mean if storing else miss
 
-        moving = (nbytes if nbytes > copy.nbytes else copy.nbytes) / rate
-        if is_fixpipe := copy.pipe is _FIX:  # its latency is measured to pass while it moves, not after
-            moving = max(copy.nbytes / rate, nbytes / chip.bytes_per_cycle["fixpipe_out"])
         waiting = slots * mean / window
-        if type(copy) is NdToNz:
-            waiting = max(waiting, copy.rows * chip.nd2nz_row_cycles)
-        occupancy = max(moving, waiting, chip.gm_copy_min_cycles)
-        total = max(last if is_fixpipe else moving + last, waiting + moving * at_once, occupancy)
+        if least > waiting:
+            waiting = least
+        occupancy = waiting if waiting > busy else busy
+        total = last if is_fixpipe else moving + last
+        if (drained := waiting + moving * at_once) > total:
+            total = drained
+        if occupancy > total:
+            total = occupancy
         if arrival > start + total:  # another core's copy is still bringing these lines in
             occupancy += arrival - start - total
             total = arrival - start
@@ -137,6 +165,29 @@ class SharedMemory:
         self._writing += written * share
         heappush(self._flights, (start + flight, self._served, at_l2, traffic * share, written * share, address, port))
         return occupancy, total - occupancy
+
+    def _demand(self, copy: Transfer, gm: Span) -> _Demand:
+        chip = self._chip
+        number, nbytes, misaligned = requests((gm.memory.address + gm.start) % LINE, gm.length, gm.dims)
+        rate, window = self._paths[copy.path]
+        slots = max(number, copy.rows) + misaligned * chip.misaligned_requests
+        moving = max(nbytes, copy.nbytes) / rate
+        if copy.pipe is Pipe.FIX:
+            moving = max(copy.nbytes / rate, nbytes / chip.bytes_per_cycle["fixpipe_out"])
+        return _Demand(
+            storing=gm is copy.target,
+            is_fixpipe=copy.pipe is Pipe.FIX,
+            nbytes=nbytes,
+            slots=slots,
+            window=window,
+            at_once=window / slots if slots > window else 1.0,
+            unloaded=self._unloaded[copy.pipe],
+            moving=moving,
+            busy=max(moving, chip.gm_copy_min_cycles),
+            least=copy.rows * chip.nd2nz_row_cycles if type(copy) is NdToNz else 0.0,
+            bursts=copy.rows or gm.bursts,
+            misaligned=misaligned,
+        )
 
     def _retire(self, now: float) -> None:
         flights = self._flights

@@ -12,7 +12,8 @@ from npuemu.isa.instruction import Instruction
 from npuemu.trace.record import DETAIL, ROW, Buffer, CoreRun, Trace
 from npuemu.trace.source import Sites
 
-_PACKED = struct.Struct("<iBBHiiqdddd")
+_PACKED = struct.Struct("@iBBHiiqdddd")
+"""A `ROW` in the host's byte order, which is quicker to pack. No field needs padding."""
 _DETAIL = struct.Struct("<ifffiiff")
 
 
@@ -38,25 +39,23 @@ class Recorder:
         self.runs.append(run)
         if self._totals_only:
             return self._count
-        add, pack, names, rows = self._rows.extend, _PACKED.pack, self._names, self._row_numbers
+        pack, names, rows = _PACKED.pack, self._names, self._row_numbers
 
         def record(done: Instruction) -> None:
             done.row = next(rows)
             cause = done.cause
-            add(
-                pack(
-                    number,
-                    done.pipe,
-                    done.kind,
-                    names[done.name],
-                    done.site,
-                    -1 if cause is None else cause.row,
-                    done.nbytes,
-                    done.stalled,
-                    done.issued,
-                    done.start,
-                    done.end,
-                )
+            self._rows += pack(
+                number,
+                done.pipe,
+                done.kind,
+                names[done.name],
+                done.site,
+                -1 if cause is None else cause.row,
+                done.nbytes,
+                done.stalled,
+                done.issued,
+                done.start,
+                done.end,
             )
             if detail := done.detail:
                 self._details += _DETAIL.pack(done.row, *detail)
@@ -70,7 +69,7 @@ class Recorder:
 
     def trace(self) -> Trace:
         return Trace(
-            np.frombuffer(self._rows, ROW),
+            np.frombuffer(self._rows, ROW.newbyteorder("=")).astype(ROW, copy=False),
             list(self._names),
             [site.kept() for site in self.sites],
             self.runs,

@@ -63,6 +63,8 @@ class Sites(list[Site]):
 
     def __init__(self) -> None:
         self._numbers: dict[Site, int] = {}
+        self.names: dict[tuple[int, str], str] = {}
+        """What each site calls the buffer that it lays out, by its keyword. Every core asks."""
 
     def number(self, site: Site) -> int:
         if site not in self._numbers:

@@ -14,3 +14,14 @@ def test_ranges_agree_with_a_set(steps):
         (model.update if adding else model.difference_update)(range(*changed))
         assert len(ranges) == len(model)
         assert ranges.overlaps(*asked) == bool(model.intersection(range(*asked)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 24), st.integers(1, 4)), min_size=5, max_size=30))
+def test_a_range_can_be_claimed_only_if_it_is_all_free(steps):
+    ranges, model = Ranges(), set()
+    for start, length in steps:
+        wanted = range(start, start + length)
+        is_free = model.isdisjoint(wanted)
+        assert ranges.claim(start, start + length) == is_free
+        model.update(wanted if is_free else ())
+        assert {at for at in range(30) if ranges.overlaps(at, at + 1)} == model

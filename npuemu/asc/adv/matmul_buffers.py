@@ -26,7 +26,7 @@ class Fence:
             self.wait(self._passed + 1)
         self._ids.append(get_tpipe_ptr().alloc_event_id(self._event).value)
         self._charge()
-        send_set(self._program, self._event, self._ids[-1])
+        send_set(self._program, self._event, self._ids[-1], self._program.site())
         return self._passed + len(self._ids)
 
     def wait(self, mark: int) -> None:
@@ -34,7 +34,7 @@ class Fence:
             self._passed += 1
             event_id = self._ids.popleft()
             self._charge()
-            send_wait(self._program, self._event, event_id)
+            send_wait(self._program, self._event, event_id, self._program.site())
             get_tpipe_ptr().release_event_id(event_id, self._event)
 
     def order(self) -> None:

@@ -14,7 +14,7 @@ from npuemu.asc.scalars import PlainValue, Runtime
 from npuemu.errors import Fault
 from npuemu.isa.dtypes import uint8
 from npuemu.isa.hardware import PIPES, CoreKind, Pipe
-from npuemu.isa.instruction import Flag, Instruction, SetFlag, WaitFlag
+from npuemu.isa.instruction import Flag, SetFlag, WaitFlag
 
 MUTEXES = 28
 
@@ -59,9 +59,9 @@ def mutex_lock(pipe: PipeID, mutex_id: int) -> None:
         state.is_watched = True
         program.at_exit.append(partial(_require_unlocked, state))
     if (flag := state.released.pop(number, None)) and flag.source is not own:
-        wait = WaitFlag(flag)
+        wait = WaitFlag(flag, program.site(), program.core.scene.passes)
         wait.pipe = own
-        _issue(program, wait)
+        program.core.issue(wait)
     else:
         program.core.clock += program.chip.issue_cycles
 
@@ -81,7 +81,7 @@ def mutex_unlock(pipe: PipeID, mutex_id: int) -> None:
             related=((holder[1], "locked here"),) if holder else (),
         )
     state.released[number] = flag = _Release(own, number)
-    _issue(program, SetFlag(flag))
+    program.core.issue(SetFlag(flag, program.site()))
 
 
 def alloc_mutex_id() -> Runtime:
@@ -115,11 +115,6 @@ def _checked(call: str, pipe: PipeID, mutex_id: int) -> tuple[Program, int, Pipe
     other = CoreKind.CUBE if program.kind is CoreKind.VECTOR else CoreKind.VECTOR
     is_here = Pipe[name] in PIPES[program.kind] or not program.skips(f"{call}({pipe.name})", other)
     return program, number, Pipe[name] if is_here else None
-
-
-def _issue(program: Program, instruction: Instruction) -> None:
-    instruction.site, instruction.passes = program.site(), program.core.scene.passes
-    program.core.issue(instruction)
 
 
 def _require_unlocked(state: _Mutexes) -> None:

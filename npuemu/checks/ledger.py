@@ -1,0 +1,110 @@
+"""Accesses to GM that are put by, in case a later one races with them.
+
+An instruction and all that it holds take about 2.5 KiB. Here a copy is packed into 150 bytes, and those go to a
+temporary file once they are many, so that a long launch needs no more memory than a short one.
+"""
+
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import TypeAlias
+
+import msgspec
+
+from npuemu.checks.order import Clock, Order
+from npuemu.isa.dtypes import DataType
+from npuemu.isa.hardware import Pipe
+from npuemu.isa.instruction import Instruction
+from npuemu.isa.memory import Memory, Tensor
+from npuemu.isa.span import Dims, Span
+
+Entry: TypeAlias = tuple[Order, Instruction, Clock, Span, bool]
+"""The arguments of an `Access`."""
+_Origin: TypeAlias = tuple[Order, Pipe, Memory, DataType]
+_Packed: TypeAlias = tuple[int, str, int, tuple[int, ...], tuple[int, ...], float, Clock, int, int, Dims, bool]
+
+BATCH = 128
+"""A ledger packs its entries this many at a time."""
+_IN_MEMORY = 1 << 20
+_encode = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item()).encode
+_decode = msgspec.msgpack.Decoder(list[_Packed | int]).decode
+
+
+class _Past(Instruction):
+    """What the checks need of a copy or a scalar load that is over."""
+
+    landed = True
+
+
+class Archive:
+    """The packed entries of all a launch's ledgers. Unless `effects_land`, no instruction is ever `landed`."""
+
+    def __init__(self, effects_land: bool) -> None:
+        self._effects_land = effects_land
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 (see `close`)
+        self._size = 0
+        self._origins: dict[_Origin, int] = {}
+        self._whole: list[Entry] = []
+        """Entries that cannot be packed, since a report would ask their instructions for more."""
+
+    def is_over(self, work: Instruction) -> bool:
+        """Whether nobody can still need to be told when its effect lands."""
+        return work.landed or not self._effects_land
+
+    def pack(self, entries: list[Entry]) -> tuple[int, int]:
+        """Returns their place in the file."""
+        packed: list[_Packed | int] = []
+        origins = self._origins
+        for order, work, clock, span, writes in entries:
+            if span is not work.gm:
+                packed.append(len(self._whole))
+                self._whole.append((order, work, clock, span, writes))
+                continue
+            origin = origins.setdefault((order, work.pipe, span.memory, span.tensor.dtype), len(origins))
+            when = origin, work.name, work.site, work.calls, work.passes, work.issued, clock
+            packed.append(when + (span.start, span.length, span.dims, writes))  # noqa: RUF005 (quicker)
+        start = self._file.seek(self._size)
+        self._size += self._file.write(_encode(packed))
+        return start, self._size
+
+    def unpack(self, places: list[tuple[int, int]]) -> Iterator[Entry]:
+        origins = list(self._origins) if places else []
+        for start, end in places:
+            self._file.seek(start)
+            for entry in _decode(self._file.read(end - start)):
+                if isinstance(entry, int):
+                    yield self._whole[entry]
+                    continue
+                work = _Past()
+                origin, work.name, work.site, work.calls, work.passes, work.issued, clock = entry[:7]
+                first, length, dims, writes = entry[7:]
+                order, work.pipe, memory, dtype = origins[origin]
+                work.gm = span = Span(Tensor(memory, first, dtype, memory.size), length, dims)
+                work.reads, work.writes = ((), (span,)) if writes else ((span,), ())
+                yield order, work, clock, span, writes
+
+    def close(self) -> None:
+        self._file.close()
+        self._whole.clear()
+
+
+class Ledger:
+    """The accesses to one array, in order."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._places: list[tuple[int, int]] = []
+        self._recent: list[Entry] = []
+
+    def add(self, entry: Entry) -> None:
+        recent = self._recent
+        recent.append(entry)
+        if not len(recent) % BATCH:
+            is_over = self._archive.is_over
+            over = next((i for i, old in enumerate(recent) if old[4] and not is_over(old[1])), len(recent))
+            if over:
+                self._places.append(self._archive.pack(recent[:over]))
+                del recent[:over]
+
+    def __iter__(self) -> Iterator[Entry]:
+        yield from self._archive.unpack(self._places)
+        yield from self._recent
