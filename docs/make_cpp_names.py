@@ -46,6 +46,7 @@ _PLUMBING = {"Name", "Mask", "Count", "Object", "Queue", "Arena", "Place", "View
 _PLUMBING |= {"Same", "Given", "Members", "Keyword", "Putting", "Element", "Float16", "Narrow", "NoTilingType", "Reply"}
 _PLUMBING |= {"MatrixType", "MatmulObject", "Result", "ScratchRange", "Taken", "FIGURES", "USUAL", "UNSIZED", "NO_PADS"}
 _PLUMBING |= {"BIAS", "INFINITE", "Params", "Target", "Tensor", "std", "type", "Bytes", "CopyIn", "CopyOut", "Numbers"}
+_PLUMBING |= {"Form", "Argument", "Counted", "Kept", "Asked"}
 _DECLARATIONS = (
     r"(?<![<,] )(?<!<)\b(?:struct|class|enum) (?!class\b)(\w+)(?= *[{:;])",
     r"\busing (\w+) =",

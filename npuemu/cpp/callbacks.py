@@ -58,6 +58,6 @@ def _run(
     state, pointer = program.state(_Running), caller().pointers.pointer(gm._memory, gm._offset)
     state.tensor, state.numbers = local, _HEAD.pack(function, pointer, *words, is_out) + place
     before = program.at, program.calls, program.arguments
-    program.channel.send(_CALL_BACK)
-    program.kernel._replay(program, program.channel)
+    program.process.send(_CALL_BACK)
+    program.replay()
     program.at, program.calls, program.arguments = before

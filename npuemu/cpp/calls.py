@@ -1,6 +1,7 @@
 """The basic calls whose C++ shape differs from the kernel language's. Headers name them as "calls:NAME"."""
 
 import os
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -28,6 +29,7 @@ def unsupported(what: str) -> NoReturn:
     raise UnsupportedError(f"npuemu does not emulate {what}")
 
 
+@cache
 def event(source: asc.PipeID, target: asc.PipeID) -> asc.HardEvent:
     name = "_".join(pipe.name.removeprefix("PIPE_") for pipe in (source, target))
     if name not in asc.HardEvent.__members__:

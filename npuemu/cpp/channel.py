@@ -1,41 +1,42 @@
 """The emulator's end of a socket to a C++ process. runtime/records.cpp is the other."""
 
 import socket
+import struct
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 import msgspec
 
-_Key: TypeAlias = int | bytes | tuple[Any, ...] | None
-Record: TypeAlias = tuple[bytes, Any, tuple[_Key, ...], dict[str, Any] | None]
-"""The call, what becomes of its result, and its arguments by position and by keyword."""
+Run: TypeAlias = tuple[bytes, list[Any]]
+"""Some calls in a row: their shape, and the values of all their arguments. routines.py carries them out."""
 
-_decode = msgspec.msgpack.Decoder(list[Record]).decode
-
-
-def parts(call: bytes) -> tuple[str, bytes]:
-    """A record's op, which is empty at a kernel's end, and its return addresses."""
-    op, _, stack = call.partition(b"\0")
-    return op.decode(), stack
+_HEAD = struct.Struct("=I?")
+_decode = msgspec.msgpack.Decoder(list[Run]).decode
 
 
 class Channel:
     def __init__(self) -> None:
         self._socket, self.far_end = socket.socketpair()
         self._socket.settimeout(None)
-        self._stream = self._socket.makefile("rb", 1 << 16)
+        self._stream = open(self._socket.fileno(), "rb", 1 << 16, closefd=False)  # noqa: SIM115 (until `close`)
+        self.has_returned = False
+        """Whether the latest batch was a kernel's last. Then the channel can serve another core."""
 
-    def batch(self) -> list[Record]:
-        """The next calls. There are none once the process has ended, or if it has overwritten its own records."""
+    def batch(self) -> list[Run]:
+        """The next runs. There are none once the process has ended, or if it has overwritten its own records."""
         try:
-            size = int.from_bytes(self._stream.read(4), "little")
-            return _decode(self._stream.read(size)) if size else []
-        except (ConnectionError, msgspec.DecodeError):
+            size, is_last = _HEAD.unpack(self._stream.read(_HEAD.size))
+            runs, self.has_returned = _decode(self._stream.read(size)), is_last
+        except (ConnectionError, struct.error, msgspec.DecodeError):
             return []
+        return runs
 
-    def send(self, data: bytes) -> None:
-        with suppress(ConnectionError):  # the next batch will say that the process has ended
+    def send(self, data: bytes) -> bool:
+        """False if the process has ended, as the next batch will say too."""
+        with suppress(ConnectionError):
             self._socket.sendall(data, socket.MSG_NOSIGNAL)
+            return True
+        return False
 
     def close(self) -> None:
         """A core's process ends by itself at its next call."""

@@ -6,17 +6,19 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from contextvars import ContextVar
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
-from npuemu.cpp.binary import Binary, start
-from npuemu.cpp.channel import Channel, parts
+from npuemu.cpp.binary import Binary
+from npuemu.cpp.channel import Channel
 from npuemu.cpp.device_memory import Allocation, DeviceMemory
 from npuemu.cpp.launching import CppLaunching, Invocation
 from npuemu.cpp.lines import CppSite
 from npuemu.cpp.pointers import GM_END, GM_START
-from npuemu.cpp.values import Caller, target
+from npuemu.cpp.processes import start
+from npuemu.cpp.routines import Call, Routines
+from npuemu.cpp.values import Caller
 from npuemu.engine.device import current_device, launch
 from npuemu.errors import Fault, UnsupportedError, UsageError
 
@@ -25,10 +27,13 @@ class _Host:
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self.memory = DeviceMemory(int(current_device().chip.hbm_gib * 2**30))
-        self.stack, self.op = b"", ""
+        self.at = Call("", b"", (), ())
+        """The running call, whose line is looked for only if it is wanted."""
+        self.calls = ()
+        self.arguments: Sequence[Any] = ()
 
     def site(self) -> CppSite | None:
-        return next(iter(self.binary.sites(self.stack, self.op)), None)
+        return next(iter(self.binary.sites(self.at.stack, self.at.op)), None)
 
 
 _host: ContextVar[_Host] = ContextVar("host")
@@ -36,18 +41,14 @@ _host: ContextVar[_Host] = ContextVar("host")
 
 def run_main(binary: Binary, arguments: Sequence[str]) -> None:
     """Launches go to the current device. As in a script, a failed one raises; so does a status other than 0."""
-    host, caller = _Host(binary), Caller()
+    host = _Host(binary)
     token = _host.set(host)
     sys.stdout.flush()
     with closing(Channel()) as channel:
         with channel.far_end:
             process = start(binary.path, arguments, "NPUEMU_HOST_SOCKET", channel.far_end)
         try:
-            while batch := channel.batch():
-                for call, result, given, keywords in batch:
-                    host.op, host.stack = parts(call)
-                    if reply := caller.perform(target(host.op), result, [caller[key] for key in given], keywords):
-                        channel.send(reply)
+            Routines(lambda call: (call, ())).replay(host, Caller(), channel)
             status = process.wait()
         except (UsageError, UnsupportedError) as error:
             raise _located(error, host) from None

@@ -14,14 +14,15 @@ from npuemu.asc.options import CompileOptions
 from npuemu.asc.program import BodyEnded, Program, running
 from npuemu.asc.runtime.config import KernelType
 from npuemu.checks.findings import Marks, Severity
-from npuemu.cpp.binary import Binary, Identity
-from npuemu.cpp.channel import Channel, parts
+from npuemu.cpp.binary import Binary
 from npuemu.cpp.kinds import CUBE_ONLY, kernel_type
 from npuemu.cpp.lines import CppSite
 from npuemu.cpp.loops import Loops
 from npuemu.cpp.pointers import Pointers
+from npuemu.cpp.processes import CoreProcess, Identity
+from npuemu.cpp.routines import Call, Routines
 from npuemu.cpp.spelling import spelled
-from npuemu.cpp.values import Caller, target
+from npuemu.cpp.values import Caller
 from npuemu.engine.core import Core
 from npuemu.engine.host import HostArray, host_array
 from npuemu.engine.simulation import Simulation
@@ -35,10 +36,7 @@ LOADED = 0
 _AIC, _AIV = 1, 2
 _AHEAD = 4
 
-_Call: TypeAlias = tuple[str, Any, str, int, tuple[int, ...] | None]
-"""Its op; its function or the name of its method, unless it has keywords or a reply; its site; and, unless it has
-no line of its own, the sites that led to it from the kernel."""
-_Started: TypeAlias = dict[int, Channel | None]
+_Started: TypeAlias = dict[int, CoreProcess | None]
 """Processes by the number of their core in the launch. One that its core has taken is None."""
 
 
@@ -79,7 +77,7 @@ class CppLaunching(Launching):
                 arrays[name] = array
         self.arrays = arrays
         self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))
-        self._calls: dict[bytes, _Call] = {}
+        self.routines = Routines(partial(_locate, binary, self.sites, invocation.entry == LOADED))
         self._started: WeakKeyDictionary[Simulation, _Started] = WeakKeyDictionary()
         self._first: _Started = {}
         self._start_ahead(self._first, 0)  # while the device makes ready
@@ -89,9 +87,9 @@ class CppLaunching(Launching):
         running.set(program)
         core.simulation.findings.spell = partial(spelled, self.names)
         try:
-            channel = program.channel = self._process_of(core)
-            with closing(channel), closing(program.loops), suppress(BodyEnded):
-                self._replay(program, channel)
+            program.process = self._process_of(core)
+            with closing(program.process), closing(program.loops), suppress(BodyEnded):
+                program.replay()
             exit_site, core.scene.passes = program.site(), ()
             while program.at_exit:
                 program.at_exit.pop()()
@@ -104,17 +102,17 @@ class CppLaunching(Launching):
             core.simulation.culprit = core.scene, program.site(), core.scene.passes
             raise
         finally:
-            program.caller.clear()
+            program.caller.objects.clear()
 
-    def _process_of(self, core: Core) -> Channel:
+    def _process_of(self, core: Core) -> CoreProcess:
         if core.simulation not in self._started:  # a launch may be simulated again, with values
             self._started[core.simulation], self._first = self._first, {}
         started = self._started[core.simulation]
         own = core.run.block * sum(self.mix) + (0 if core.run.kind is CoreKind.CUBE else self.mix.cube + core.sub_block)
         self._start_ahead(started, own)
-        channel, started[own] = started[own], None
-        assert channel
-        return channel
+        process, started[own] = started[own], None
+        assert process
+        return process
 
     def _start_ahead(self, started: _Started, first: int) -> None:
         """Start a few cores' processes, so that their first calls are waiting when they are wanted."""
@@ -127,60 +125,19 @@ class CppLaunching(Launching):
                 )
                 started[number] = self.binary.start_core(Identity(*identity), invocation.entry, invocation.closure)
 
-    def _replay(self, program: "CppProgram", channel: Channel) -> None:
-        """Up to a record with no op, which ends a kernel or a callback.
 
-        The commonest shapes of call are written out, since `function(*arguments)` is slower.
-        """
-        calls, caller = self._calls, program.caller
-        while batch := channel.batch():
-            for call, result, given, keywords in batch:
-                op, function, method, site, outer = calls.get(call) or self._resolved(call, result, keywords)
-                if outer is not None:
-                    program.at, program.calls = site, outer
-                count = len(given)
-                if method and count == 2:
-                    program.arguments = a, b = caller[given[0]], caller[given[1]]
-                    value = getattr(a, method)(b)
-                elif function and count == 3:
-                    program.arguments = a, b, c = caller[given[0]], caller[given[1]], caller[given[2]]
-                    value = function(a, b, c)
-                elif function and count == 4:
-                    a, b, c, d = given
-                    program.arguments = a, b, c, d = caller[a], caller[b], caller[c], caller[d]
-                    value = function(a, b, c, d)
-                elif function and count == 2:
-                    program.arguments = a, b = caller[given[0]], caller[given[1]]
-                    value = function(a, b)
-                elif op:
-                    program.arguments = arguments = [*map(caller.__getitem__, given)]
-                    if reply := caller.perform(target(op), result, arguments, keywords):
-                        channel.send(reply)
-                    continue
-                else:
-                    return
-                if result:
-                    caller[result] = value
-        raise Fault(
-            "crash",
-            "the kernel's process ended without a word, some time after this line",
-            "look for a write outside a local array, or for a call that ends the process",
-        )
-
-    def _resolved(self, call: bytes, result: Any, keywords: Any) -> _Call:
-        op, stack = parts(call)
-        found = self.binary.sites(stack, op) if op else ()
-        if self.invocation.entry == LOADED:  # then the kernel's function is entered too, and not only its body
-            found = found[:-1] or found
-        site, *outer = [self.sites.number(site) for site in found] or [-1]
-        plain = target(op) if op and not keywords and type(result) is not list else None
-        function, method = (None, plain) if type(plain) is str else (plain, "")
-        return self._calls.setdefault(call, (op, function, method, site, tuple(outer[::-1]) if found else None))
+def _locate(binary: Binary, sites: Sites, is_loaded: bool, call: Call) -> tuple[int, tuple[int, ...]] | None:
+    """A call's site, and the sites that led to it from the kernel."""
+    found = binary.sites(call.stack, call.op) if call.op else ()
+    if is_loaded:  # then the kernel's function is entered too, and not only its body
+        found = found[:-1] or found
+    numbers = [sites.number(site) for site in found]
+    return (numbers[0], tuple(numbers[:0:-1])) if numbers else None
 
 
 class CppProgram(Program):
     kernel: CppLaunching
-    channel: Channel
+    process: CoreProcess
 
     def __init__(self, core: Core, kernel: CppLaunching) -> None:
         self.at, self.loops = kernel.definition, Loops()
@@ -189,6 +146,15 @@ class CppProgram(Program):
         """Of the running call."""
         no_function: Any = SimpleNamespace(code=None, definition=kernel.definition)
         super().__init__(core, kernel, no_function)
+
+    def replay(self) -> None:
+        """The process's calls, to the end of the kernel or of a callback."""
+        if not self.kernel.routines.replay(self, self.caller, self.process):
+            raise Fault(
+                "crash",
+                "the kernel's process ended without a word, some time after this line",
+                "look for a write outside a local array, or for a call that ends the process",
+            )
 
     def site(self) -> int:
         return self.at

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,15 +15,16 @@ from npuemu.asc.arguments import member, whole
 from npuemu.asc.program import HOST, running
 from npuemu.asc.runtime.config import KernelType
 from npuemu.cpp.arguments import Parameter, encoded, fields_of, leaves, packed
-from npuemu.cpp.binary import Binary, Identity
+from npuemu.cpp.binary import Binary
 from npuemu.cpp.build import Recipe, preprocess
 from npuemu.cpp.calls import SYSTEM_WORKSPACE
-from npuemu.cpp.channel import parts
 from npuemu.cpp.diagnostics import LAUNCH
 from npuemu.cpp.launching import LOADED, CppLaunching, Invocation
 from npuemu.cpp.pointers import GM_START, following
+from npuemu.cpp.processes import Identity
 from npuemu.cpp.rewrite import INCLUDE, Global
-from npuemu.cpp.values import Caller, named
+from npuemu.cpp.routines import Routines
+from npuemu.cpp.values import Caller
 from npuemu.engine.device import current_device, launch
 from npuemu.engine.host import host_array, workspace
 from npuemu.engine.launch import Launch
@@ -167,13 +169,10 @@ class _Build:
     @cached_property
     def description(self) -> list[Any]:
         """A Parameter for each parameter; then, for each struct that Python fills, its bytes and its Members."""
-        caller, described = Caller(), list[Any]()
-        with closing(self.binary.start_core(Identity(0, 0, 1, 0, 1), _DESCRIBE, b"")) as channel:
-            while batch := channel.batch():
-                for call, _, given, _ in batch:
-                    if not (op := parts(call)[0]):
-                        return described
-                    described.append(named(op)(*(caller[key] for key in given)))
+        caller = Caller()
+        with closing(self.binary.start_core(Identity(0, 0, 1, 0, 1), _DESCRIBE, b"")) as process:
+            if Routines(lambda _: None).replay(SimpleNamespace(), caller, process):
+                return list(caller.objects.values())
         raise UsageError(f"{self.recipe.sources[0].name} crashed before any kernel ran; look at its global objects")
 
 

@@ -20,16 +20,17 @@ class Loops:
     def __init__(self) -> None:
         self.open: dict[int, _Open] = {}
 
-    def follow(self, handles: tuple[int, ...], kinds: tuple[int, ...], passes: tuple[int, ...]) -> None:
-        self._leave(handles)
-        for handle, kind, count in zip(handles, kinds, passes, strict=True):
-            if kind and handle not in self.open:
+    def follow(self, loops: list[list[int]]) -> None:
+        """Each is a handle, a kind and a pass."""
+        self._leave([handle for handle, _, _ in loops])
+        for handle, kind, count in loops:
+            if handle not in self.open:
                 self.open[handle] = _Open(While(("progress",), kind >= Kind.POLL).__enter__())
-            if kind and self.open[handle].passes != count:
+            if self.open[handle].passes != count:
                 self.open[handle].passes = count
                 _another_pass(self.open[handle].watch, 0 if kind == Kind.STEADY_POLL else count)
 
-    def _leave(self, staying: tuple[int, ...]) -> None:
+    def _leave(self, staying: list[int]) -> None:
         for handle in [handle for handle in reversed(self.open) if handle not in staying]:
             self.open.pop(handle).watch.__exit__(None)
 
@@ -37,19 +38,18 @@ class Loops:
         """The passes stay, for the report of whatever ended the kernel."""
         scene = running.get().core.scene
         passes = scene.passes
-        self._leave(())
+        self._leave([])
         scene.passes = passes
 
 
-def moved(*loops: int) -> None:
-    """Each loop around the next call has three numbers: its handle, its kind and its pass."""
+def moved(passes: list[int], uncounted: list[list[int]]) -> None:
+    """The loops around the next call."""
     program: Any = running.get()
-    kinds, passes = loops[1::3], loops[2::3]
     try:
-        if program.loops.open or any(kinds):
-            program.loops.follow(loops[::3], kinds, passes)
+        if uncounted or program.loops.open:
+            program.loops.follow(uncounted)
     finally:
-        program.core.scene.passes = tuple(filter(None, passes)) if 0 in passes else passes
+        program.core.scene.passes = tuple(passes)
 
 
 def _another_pass(watch: While, progress: int) -> None:

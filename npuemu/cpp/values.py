@@ -1,12 +1,12 @@
-"""Carrying out the calls of a C++ process: its arguments become the kernel language's, and results go back."""
+"""The values of a C++ process's calls: its arguments become the kernel language's, and results go back."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum
 from functools import cache, reduce
 from importlib import import_module
 from operator import methodcaller
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -20,52 +20,25 @@ from npuemu.cpp.pointers import Pointers
 from npuemu.errors import Fault, UnsupportedError, UsageError
 from npuemu.isa.dtypes import DataType, uint8
 
-_GLOBAL = 1
-_MAX_CONSTANTS = 4096
-_constants: dict[bytes, Any] = {}
-"""Enum members, types, floats and parameter structs, by their encoding."""
+T = TypeVar("T")
+_MAX_DECODED = 4096
 
 
-class Caller(dict[Any, Any]):
-    """One C++ process as the emulator knows it: the host, or a core with its `pointers`.
-
-    Every argument of a call is a key of it, so that most take just one look-up: an integer, the handle of an object,
-    the bytes of an encoded value, or the tuple of a tensor's view.
-    """
+class Caller:
+    """One C++ process as the emulator knows it: the host, or a core with its `pointers`."""
 
     def __init__(self, pointers: Pointers | None = None) -> None:
         self.pointers = pointers or Pointers({}, {})
-        self._buffers: dict[bytes, GlobalTensor] = {}
+        self.objects: dict[int, Any] = {}
+        """The results that the process has kept, by their handles."""
+        self.buffers = _Buffers(self.pointers)
 
-    def __missing__(self, key: Any) -> Any:
-        if type(key) is tuple:
-            if key[0] == _GLOBAL and not (key[3] or key[2] & 7) and (base := self._buffers.get(key[1])) is not None:
-                view = base._view()  # the commonest case of `_global`, without its call
-                view.address += key[2] >> 3
-                return view
-            return _TAGS[key[0]](self, *key)
-        value = key
-        if type(key) is bytes and (value := _constants.get(key)) is None:
-            value = self._value(decoded := msgspec.msgpack.decode(key))
-            is_made = type(decoded) is list and _TAGS[decoded[0]] is Caller._made  # perhaps of this core's tensors
-            if is_made or not isinstance(value, Params | Enum | DataType | bool | float):
-                return value
-            if len(_constants) >= _MAX_CONSTANTS:
-                _constants.clear()
-            _constants[key] = value
-        self[key] = value
-        return value
+    def value(self, given: Any) -> Any:
+        if type(given) is list:
+            return _TAGS[given[0]](self, *given)
+        return constants[given] if type(given) is bytes else given
 
-    def perform(self, function: Any, result: Any, arguments: Sequence[Any], keywords: Any) -> bytes | None:
-        """Call what `target` gave. Returns the reply, if the process is waiting for one."""
-        if type(function) is str:
-            function, arguments = getattr(arguments[0], function), arguments[1:]
-        value = function(*arguments, **{name: self._value(item) for name, item in (keywords or {}).items()})
-        if type(result) is bytes:
-            self[result] = value
-        return self._reply(value, *result) if type(result) is list else None
-
-    def _reply(self, value: Any, dtype: str, size: int) -> bytes:
+    def reply(self, value: Any, dtype: str, size: int) -> bytes:
         if type(value) is PlainValue:
             value = value.known()
         elif isinstance(value, GlobalAddress):
@@ -77,15 +50,13 @@ class Caller(dict[Any, Any]):
             return (int(value or 0) % (1 << 8 * size)).to_bytes(size, "little")
         return np.array(value, DataType(dtype).numpy).tobytes()
 
-    def _value(self, given: Any) -> Any:
-        if type(given) is list:
-            return _TAGS[given[0]](self, *given)
-        return self[given] if type(given) is bytes else given
+    def _handle(self, _: int, handle: int) -> Any:
+        return self.objects[handle]
 
-    def _local(self, _: int, handle: bytes | None, element: str, bits: int, end: int | None, shape: Any) -> LocalTensor:
+    def _local(self, _: int, handle: Any, element: str, bits: int, end: int | None, shape: Any) -> LocalTensor:
         if handle is None:
             return LocalTensor(_element_type(element))
-        base: LocalTensor = self[handle]
+        base: LocalTensor = self.objects[handle[1]]
         view = base._view()
         view.dtype = _element_type(element)
         if bits:
@@ -93,34 +64,26 @@ class Caller(dict[Any, Any]):
         if end is not None:
             view.end = base.address + end
         if shape:
-            view.shape_info = self._value(shape)
+            view.shape_info = self.value(shape)
         return view
 
     def _global(self, _: int, buffer: bytes, bits: int, shape: Any) -> GlobalTensor:
-        if (base := self._buffers.get(buffer)) is None:
-            pointer, element, elements, mode, rw_mode = msgspec.msgpack.decode(buffer)
-            base = GlobalTensor()
-            if pointer is None:
-                return base
-            base.set_global_buffer(GlobalAddress(*self.pointers.place(pointer), _element_type(element)), elements)
-            base.made_at = -1
-            if mode:
-                base.set_l2_cache_hint(self._value(mode), self._value(rw_mode))
-            self._buffers[buffer] = base
+        if not hasattr(base := self.buffers[buffer], "memory"):
+            return GlobalTensor()
         view = base._view()
         view.address += _bytes_in(bits)
         if shape:
-            view.shape_info = self._value(shape)
+            view.shape_info = self.value(shape)
         return view
 
     def _pointer(self, _: int, pointer: int, element: str) -> GlobalAddress | None:
         return GlobalAddress(*self.pointers.place(pointer), _element_type(element or uint8.name)) if pointer else None
 
     def _list(self, _: int, *items: Any) -> list[Any]:
-        return list(map(self._value, items))
+        return list(map(self.value, items))
 
-    def _made(self, _: int, op: str, arguments: list[Any], keywords: dict[str, Any] | None) -> Any:
-        values, given = self._list(_, *arguments), {k: self._value(v) for k, v in (keywords or {}).items()}
+    def _made(self, _: int, op: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        values, given = self._list(_, *arguments), {k: self.value(v) for k, v in keywords.items()}
         return methodcaller(op[1:], *values[1:], **given)(values[0]) if op[0] == "." else named(op)(*values, **given)
 
     def _element(self, _: int, element: str) -> DataType:
@@ -147,17 +110,44 @@ class Caller(dict[Any, Any]):
         return data
 
 
+class _Constants(dict[bytes, Any]):
+    """Enum members, types and parameter structs, by their encoding. Those that cannot change are shared."""
+
+    def __missing__(self, encoding: bytes) -> Any:
+        value = _NOBODY.value(msgspec.msgpack.decode(encoding))
+        return _remembered(self, encoding, value) if isinstance(value, Params | Enum | DataType) else value
+
+
+class _Buffers(dict[bytes, GlobalTensor]):
+    """What each SetGlobalBuffer has made, by its encoding. Calls are given views of them."""
+
+    def __init__(self, pointers: Pointers) -> None:
+        self._pointers = pointers
+
+    def __missing__(self, encoding: bytes) -> GlobalTensor:
+        pointer, element, elements, *hint = msgspec.msgpack.decode(encoding)
+        tensor = GlobalTensor()
+        if pointer is not None:
+            tensor.set_global_buffer(GlobalAddress(*self._pointers.place(pointer), _element_type(element)), elements)
+            tensor.made_at = -1
+            if hint[0]:
+                tensor.set_l2_cache_hint(*map(constants.__getitem__, hint))
+        return _remembered(self, encoding, tensor)
+
+
+def _remembered(decoded: dict[bytes, T], encoding: bytes, value: T) -> T:
+    if len(decoded) >= _MAX_DECODED:
+        decoded.clear()
+    decoded[encoding] = value
+    return value
+
+
+constants, _NOBODY = _Constants(), Caller()
 # In the order of `Tag` in bridge.h.
 _TAGS: list[Callable[..., Any]] = [
     getattr(Caller, f"_{tag}")
-    for tag in ("local", "global", "pointer", "list", "made", "element", "member", "struct", "bytes")
+    for tag in ("handle", "local", "global", "pointer", "list", "made", "element", "member", "struct", "bytes")
 ]
-
-
-@cache
-def target(op: str) -> Any:
-    """A function, or the name of a method of the first argument."""
-    return op[1:] if op[0] == "." else named(op)
 
 
 @cache

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cpp_programs import line_of
+from cpp_programs import PRELUDE, line_of, load_source
 
 import npuemu
 from npuemu import cpp
@@ -75,11 +75,23 @@ def test_unwritten_bytes_are_followed():
     assert [finding.code for finding in launched("UNWRITTEN")[0].findings] == ["unwritten"]
 
 
-def test_what_is_not_emulated_is_refused_at_its_line():
-    with pytest.raises(npuemu.UnsupportedError, match=f"asc:{line_of(TEXT, '// unsupported')}: .* TPosition::SPM"):
-        launched("UNSUPPORTED")
+@pytest.mark.parametrize(
+    ("mistake", "marker", "words"),
+    [("UNSUPPORTED", "// unsupported", "TPosition::SPM"), ("BYTE_COPY", "// stale", "copied as bytes")],
+)
+def test_what_is_not_emulated_is_refused_at_its_line(mistake, marker, words):
+    with pytest.raises(npuemu.UnsupportedError, match=f"asc:{line_of(TEXT, marker)}: .* {words}"):
+        launched(mistake)
 
 
-def test_the_kernel_still_runs_after_a_crash():
-    assert launched("WILD_WRITE")[0].stopped
+def test_a_global_tpipe_is_refused(tmp_path):
+    source = PRELUDE + "TPipe pipe;\n__global__ __vector__ void k() { TBuf<> b; pipe.InitBuffer(b, 64); }"
+    with pytest.raises(npuemu.UnsupportedError, match=r"asc:5: .* made outside the kernel"):
+        load_source(tmp_path, source)[1]()
+
+
+@pytest.mark.parametrize("mistake", ["WILD_WRITE", "SILENT_EXIT"])
+def test_the_kernel_still_runs_after_a_crash(mistake):
+    assert not launched("NONE")[0].stopped
+    assert [finding.code for finding in launched(mistake)[0].findings] == ["crash"]
     assert not launched("NONE")[0].stopped

@@ -1,5 +1,6 @@
 """What our headers and runtime do for themselves: narrow floats, raw pointers, views, polling and identity."""
 
+import math
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import npuemu
 from npuemu import cpp
 from npuemu.asc.runtime.config import KernelType
+from npuemu.cpp.launching import CppProgram
 
 pytestmark = pytest.mark.oracle
 
@@ -83,6 +85,22 @@ def test_sizes_and_addresses_of_views():
 def test_every_run_of_a_core_has_fresh_globals():
     for _ in range(2):
         assert run("GLOBALS", y=np.zeros(60 * 16, np.int32), blocks=60)[1][::16].tolist() == [1] * 60
+
+
+def test_a_tensor_is_kept_for_as_long_as_cpp_holds_it_and_no_longer(monkeypatch):
+    kept, replay = [], CppProgram.replay
+    monkeypatch.setattr(CppProgram, "replay", lambda self: (replay(self), kept.append(len(self.caller.objects))))
+    last_held = {i // 5 % 8: i % 32 * 32 + 32 for i in range(0, 1000, 5)}
+    assert run("HELD", count=1000)[1][:8].tolist() == [last_held[i] for i in range(8)]
+    assert max(kept) < 20
+
+
+def test_passes_that_differ_each_make_their_own_calls():
+    value = 0
+    for i in range(40):
+        value = (value + 3 * (i & 1)) * (-1 if i & 2 else 1) + 10 * (i & 4)
+        value += int(math.fmod(value, 7)) if i & 8 else 0
+    assert run("BRANCHES", count=40)[1][0] == value
 
 
 def test_a_second_tpipe_starts_from_the_first_byte():

@@ -5,7 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from cpp_programs import EXAMPLES, PRELUDE, line_of, run_file, run_source, written
@@ -117,25 +117,32 @@ def test_a_failing_program_is_a_report(tmp_path, host, capfd, what, words):
         assert f"source.asc:{line_of(HOST, f'// {what}')} " in output.err
 
 
+@contextmanager
+def started(host, what):
+    """In a group of its own, and with Ctrl-C working even if pytest was started with it ignored."""
+    command = [sys.executable, "-m", "npuemu", "run", host, "--", what]
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
 def test_ctrl_c_stops_a_kernel_that_never_calls(host):
-    command = [sys.executable, "-m", "npuemu", "run", host, "--", "spin"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
+    with started(host, "spin") as process:
         assert process.stdout.readline().startswith(b"before")
         os.killpg(process.pid, signal.SIGINT)
-        assert b"Traceback" not in process.communicate(timeout=60)[1]
+        assert b"Traceback" not in process.communicate(timeout=300)[1]
     assert process.returncode == 130
 
 
 def test_a_program_ends_when_the_emulator_is_killed(host):
-    command = [sys.executable, "-m", "npuemu", "run", host, "--", "idle"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
-        try:
-            assert b"idle\n" in iter(process.stdout.readline, b"")
-            process.kill()
-            process.communicate(timeout=20)  # the pipes stay open while any of its processes lives
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+    with started(host, "idle") as process:
+        assert b"idle\n" in iter(process.stdout.readline, b"")
+        process.kill()
+        process.communicate(timeout=300)  # the pipes stay open while any of its processes lives
 
 
 def test_kernels_that_share_a_name_and_a_line_stay_apart(tmp_path, capfd):

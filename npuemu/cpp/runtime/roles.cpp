@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -37,9 +38,7 @@ void require_launched() {
 
 // The C library has no frame pointers, so printed text has no line of its own.
 ssize_t print(void*, const char* text, size_t size) {
-    size_t start = open_record_at("calls:print_text", nullptr, 0);
-    put_nil(), put_arguments(bytes(text, size));
-    append_record(start);
+    call_at({}, "calls:print_text", bytes(text, size));
     return size;
 }
 
@@ -50,13 +49,26 @@ struct Printing : std::streambuf {
 
 void run_core() {
     struct { Identity identity; uint64_t entry, size; } request;
+    guard_core(), disown_handles();
     receive(&request, sizeof request);
     void* closure = aligned_alloc(512, request.size / 512 * 512 + 512);
     receive(closure, request.size);
     core = request.identity;
-    guard_core();
     (request.entry < 2 ? entries[request.entry] : reinterpret_cast<Entry>(request.entry))(closure);
     end_records();
+}
+
+// A channel serves one core after another, each in a process that is forked before it is wanted. Any end but a
+// kernel's return closes the channel, which is how the emulator learns of it.
+[[noreturn]] void serve_channel() {
+    constexpr int RETURNED = 113;
+    close(control);
+    signal(SIGCHLD, SIG_DFL);
+    for (int status;;) {
+        pid_t process = fork();
+        if (process == 0) run_core(), _exit(RETURNED);
+        if (process < 0 || waitpid(process, &status, 0) < 0 || !WIFEXITED(status) || WEXITSTATUS(status) != RETURNED) _exit(0);
+    }
 }
 
 int next_socket() {
@@ -119,9 +131,7 @@ void copy_from_device(char* target, uintptr_t source, size_t size) {
     static thread_local char buffer[1 << 16];
     for (size_t done = 0, piece; done < size; done += piece) {
         piece = size - done < sizeof buffer ? size - done : sizeof buffer;
-        size_t start = open_record("host:read");
-        put_array(2), put_text(""), put_uint(piece), put_arguments(source + done, piece);
-        close_record(start, buffer, piece);
+        record("host:read", buffer, piece, Asked{"", piece}, source + done, piece);
         memcpy(target + done, buffer, piece);
     }
 }
@@ -142,10 +152,6 @@ extern "C" int __wrap_main(int count, char** arguments, char** environment) {
     sched_setscheduler(0, SCHED_BATCH, &usual);  // so that a core which is woken does not push the emulator off its CPU
     for (;; close(channel)) {
         channel = next_socket();
-        if (fork() == 0) {
-            close(control);
-            run_core();
-            _exit(0);
-        }
+        if (fork() == 0) serve_channel();
     }
 }

@@ -22,31 +22,29 @@ constexpr int PATIENCE_SECONDS = 10;
 
 struct Page {
     char *data, *before;
-    uint32_t stack[MAX_DEPTH];
-    size_t depth;
+    Stack stack;
 };
 Page pages[MAX_PAGES];
 size_t borrowed;
 const size_t page_size = sysconf(_SC_PAGESIZE);
 
-size_t unwind(uint32_t* stack, void* context) {
+Stack unwind(void* context) {
     void* frames[MAX_DEPTH];
-    size_t depth = 0;
+    Stack stack{};
     bool is_exact = false;
     for (int i = 0, count = backtrace(frames, MAX_DEPTH); i < count; ++i) {
         // The frame after the signal's trampoline holds the faulting instruction, and not a return address.
-        if (is_program(frames[i])) stack[depth++] = reinterpret_cast<uintptr_t>(frames[i]) + is_exact;
+        if (is_program(frames[i])) stack.addresses[stack.depth++] = reinterpret_cast<uintptr_t>(frames[i]) + is_exact;
         is_exact = context && !is_program(frames[i]);
         if (is_exact) context = nullptr;
     }
-    return depth;
+    return stack;
 }
 
 [[noreturn]] void report(const char* cause, uintptr_t address, const char* detail, void* context) {
-    uint32_t stack[MAX_DEPTH];
-    size_t start = open_record_at("crashes:crashed", stack, unwind(stack, context));
-    put_nil(), put_arguments(cause, address, bytes(detail, strlen(detail)));
-    close_record(start);
+    return_pages();
+    call_at(unwind(context), "crashes:crashed", cause, address, bytes(detail, strlen(detail)));
+    if (!core.blocks) fflush(stdout);
     flush_records();
     _exit(1);
 }
@@ -63,11 +61,9 @@ bool is_store([[maybe_unused]] void* context) {
 void borrow_page(uintptr_t address, void* context) {
     if (borrowed == MAX_PAGES) return_pages();
     Page& page = pages[borrowed];
-    page.depth = unwind(page.stack, context);
+    page.stack = unwind(context);
     page.data = reinterpret_cast<char*>(address - address % page_size);
-    size_t start = open_record_at("raw:read_page", page.stack, page.depth);
-    put_array(2), put_text(""), put_uint(page_size), put_arguments(address, page_size, is_store(context));
-    append_record(start);
+    call_at(page.stack, "raw:read_page", Asked{"", page_size}, address, page_size, is_store(context));
     flush_records();
     if (!page.before) page.before = static_cast<char*>(malloc(page_size));
     receive(page.before, page_size);
@@ -117,9 +113,7 @@ void return_pages() {
     for (size_t count = borrowed, i = borrowed = 0; i < count; ++i) {
         Page& page = pages[i];
         if (memcmp(page.data, page.before, page_size)) {
-            size_t start = open_record_at("raw:write_page", page.stack, page.depth);
-            put_nil(), put_arguments(reinterpret_cast<uintptr_t>(page.data), bytes(page.before, page_size), bytes(page.data, page_size));
-            append_record(start);
+            call_at(page.stack, "raw:write_page", reinterpret_cast<uintptr_t>(page.data), bytes(page.before, page_size), bytes(page.data, page_size));
         }
         munmap(page.data, page_size);
     }

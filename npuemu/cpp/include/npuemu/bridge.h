@@ -20,8 +20,11 @@ struct int4b_t {
 
 namespace npuemu {
 
-// The runtime's side: a record is MessagePack, and values.py reads it.
-enum Tag { LOCAL, GLOBAL, POINTER, LIST, MADE, ELEMENT, MEMBER, STRUCT, BYTES };
+// The runtime's side. A record has one MessagePack value for each argument, whose form says how routines.py is to
+// take it. A value that MessagePack has no type for is an array that starts with a tag, and values.py reads it.
+enum Form { FORM_PLAIN, FORM_CONSTANT, FORM_TAGGED, FORM_OBJECT, FORM_LOCAL_AT, FORM_GLOBAL_AT, FORM_KEPT, FORM_ASKED };
+enum Tag { BY_HANDLE, LOCAL, GLOBAL, POINTER, LIST, MADE, ELEMENT, MEMBER, STRUCT, BYTES };
+struct Argument { Form form; const char* keyword; };
 void put_nil();
 void put_bool(bool value);
 void put_int(int64_t value);
@@ -36,11 +39,14 @@ void put_map(uint32_t pairs);
 void put_tag(Tag tag, uint32_t items);
 size_t open_constant();  // what is put until close_constant is decoded once, and then looked up
 void close_constant(size_t start);
-void close_argument(size_t start);  // the same, unless it can be a key of a Python dict as it is
-size_t open_record(const char* op);
-void close_record(size_t start, void* reply = nullptr, size_t size = 0);
+size_t position();
+Form form_at(size_t start);  // of the value that has been put there
+size_t open_record();
+void close_record(size_t start, const char* op, const Argument* arguments, size_t count, void* reply, size_t size);
 void drop_if_last();  // takes the latest record back if the kernel ends without another
 uint32_t new_handle();
+uint32_t life_of(uint32_t handle);  // how often it has been given back
+void count_copy(uint32_t handle, uint32_t life, int change);
 
 template <class T> struct Same { using type = T; };
 template <class T> using Given = typename Same<T>::type;  // a parameter from which T is not deduced
@@ -117,26 +123,18 @@ inline auto bytes(const void* data, size_t size) {
 
 template <class T> inline constexpr bool is_keyword = false;
 template <class T> inline constexpr bool is_keyword<Keyword<T>> = true;
-template <class T>
-void put_positional(const T& value) {
-    if constexpr (!is_keyword<T>) {
-        size_t start = open_constant();
-        put(value), close_argument(start);
-    }
-}
+template <class T> void put_positional(const T& value) { if constexpr (!is_keyword<T>) put(value); }
 template <class T> void put_keyword(const T& value) { if constexpr (is_keyword<T>) put_text(value.name), put(value.value); }
-
-template <class... A>
-void put_arguments(const A&... arguments) {
-    constexpr uint32_t keywords = (0 + ... + is_keyword<A>);
-    put_array(sizeof...(A) - keywords), (put_positional(arguments), ...);
-    keywords ? put_map(keywords) : put_nil(), (put_keyword(arguments), ...);
-}
 
 // The result of another call, as an argument. It refers to its own arguments, so use it within one statement.
 template <class... A>
 auto made(const char* op, const A&... arguments) {
-    return putting([op, &arguments...] { put_tag(MADE, 3), put_text(op), put_arguments(arguments...); });
+    return putting([op, &arguments...] {
+        constexpr uint32_t keywords = (0 + ... + is_keyword<A>);
+        put_tag(MADE, 3), put_text(op);
+        put_array(sizeof...(A) - keywords), (put_positional(arguments), ...);
+        put_map(keywords), (put_keyword(arguments), ...);
+    });
 }
 
 // A number that keeps its C type.
@@ -145,43 +143,97 @@ auto typed(T value) {
     return putting([=] { put(made("number", value, dtype<T>)); });
 }
 
+// What most calls take has a shorter form, for where it is an argument by itself and not part of one.
+template <class T, class = void> inline constexpr bool has_form = false;
+template <class T> inline constexpr bool has_form<T, std::void_t<decltype(&T::npuemu_put_argument)>> = true;
+
+template <class T>
+Form put_whole(const T& value) {
+    size_t start = position();
+    return put(value), form_at(start);
+}
+
+template <class T>
+Argument put_argument(const T& value) {
+    if constexpr (is_keyword<T>) return {put_argument(value.value).form, value.name};
+    else if constexpr (has_form<T>) return {value.npuemu_put_argument()};
+    else return {put_whole(value)};
+}
+
+// Stop with UnsupportedError: "npuemu does not emulate <what>".
+inline void unsupported(const char* what);
+
+// A Python object, known by a number that this side chooses, so that nobody has to wait for it.
+struct Object {
+    uint32_t handle = 0;
+    explicit operator bool() const { return handle; }
+    void npuemu_put() const { handle ? (put_tag(BY_HANDLE, 1), put_handle(handle)) : put_nil(); }
+    Form npuemu_put_argument() const { return handle ? (put_handle(handle), FORM_OBJECT) : (put_nil(), FORM_PLAIN); }
+};
+
+// An Object that counts its copies. With the last, its handle is given back, and the emulator lets go of the
+// object when that is used again. So a long loop does not pile up tensors.
+class Counted {
+public:
+    Counted() = default;
+    explicit Counted(Object object) : handle_(object.handle), life_(life_of(handle_)) { count_copy(handle_, life_, 1); }
+    Counted(const Counted& other) : handle_(other.handle_), life_(other.life_) { count_copy(handle_, life_, 1); }
+    ~Counted() { count_copy(handle_, life_, -1); }
+    Counted& operator=(const Counted& other) {
+        count_copy(other.handle_, other.life_, 1), count_copy(handle_, life_, -1);
+        handle_ = other.handle_, life_ = other.life_;
+        return *this;
+    }
+    Object object() const {
+        if (life_ != life_of(handle_)) unsupported("a LocalTensor that was copied as bytes and has outlived the original; assign it");
+        return {handle_};
+    }
+
+private:
+    uint32_t handle_ = 0, life_ = 0;
+};
+
+// What is to become of a call's result. Either goes with the arguments.
+struct Kept {
+    Object result;
+    Form npuemu_put_argument() const { return put_uint(result.handle), FORM_KEPT; }
+};
+struct Asked {
+    const char* element;
+    size_t size;
+    Form npuemu_put_argument() const { return put_array(2), put_text(element), put_uint(size), FORM_ASKED; }
+};
+
+template <class... A>
+void record(const char* op, void* reply, size_t size, const A&... arguments) {
+    size_t start = open_record();
+    const Argument given[] = {put_argument(arguments)..., {}};  // braces take their items in order
+    close_record(start, op, given, sizeof...(A), reply, size);
+}
+
 inline uint64_t streamed;  // calls so far that may have changed memory
 
 template <class... A>
 void call(const char* op, const A&... arguments) {
-    size_t start = open_record(op);
     ++streamed;
-    put_nil(), put_arguments(arguments...);
-    close_record(start);
+    record(op, nullptr, 0, arguments...);
 }
 
 // Wait for a result: a number, a pointer into GM, or a struct for which Python returns exactly its bytes.
 template <class R, class... A>
 R ask(const char* op, const A&... arguments) {
     R result;
-    size_t start = open_record(op);
-    put_array(2), put_text(element_name<R>()), put_uint(sizeof(R)), put_arguments(arguments...);
-    close_record(start, &result, sizeof(R));
+    record(op, &result, sizeof(R), Asked{element_name<R>(), sizeof(R)}, arguments...);
     return result;
 }
-
-// A Python object, known by a number that this side chooses, so that nobody has to wait for it.
-struct Object {
-    uint32_t handle = 0;
-    explicit operator bool() const { return handle; }
-    void npuemu_put() const { handle ? put_handle(handle) : put_nil(); }
-};
 
 template <class... A>
 Object keep(const char* op, const A&... arguments) {
     Object result{new_handle()};
-    size_t start = open_record(op);
-    put(result), put_arguments(arguments...);
-    close_record(start);
+    record(op, nullptr, 0, Kept{result}, arguments...);
     return result;
 }
 
-// Stop with UnsupportedError: "npuemu does not emulate <what>".
 inline void unsupported(const char* what) { ask<bool>("calls:unsupported", what); }
 
 template <class... F>

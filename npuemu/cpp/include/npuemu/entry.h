@@ -22,7 +22,7 @@ constexpr const char* value_name() { return std::is_same_v<std::remove_cv_t<T>, 
 
 template <class... P>
 void describe(void (*)(P...)) {
-    (call("arguments:Parameter", std::is_pointer_v<P>, std::is_pointer_v<P> ? element_name<std::remove_pointer_t<P>>() : value_name<P>(), sizeof(P)), ...);
+    (keep("arguments:Parameter", std::is_pointer_v<P>, std::is_pointer_v<P> ? element_name<std::remove_pointer_t<P>>() : value_name<P>(), sizeof(P)), ...);
 }
 
 // The struct that fills a parameter: its own type or what it points to, or else `Default`.
@@ -30,12 +30,12 @@ template <size_t index, class Default, class... P, class T = std::remove_cv_t<st
 std::conditional_t<std::is_class_v<T> && !is_float16<T>, T, Default> struct_of(void (*)(P...));
 
 template <class S>
-void describe_struct(const S& whole) { call("arguments:initial_bytes", bytes(&whole, sizeof whole)); }
+void describe_struct(const S& whole) { keep("arguments:initial_bytes", bytes(&whole, sizeof whole)); }
 
 template <class S, class F>
 void describe_field(const S& whole, const F& field) {
     size_t offset = reinterpret_cast<const char*>(&field) - reinterpret_cast<const char*>(&whole);
-    call("arguments:Member", offset, value_name<std::remove_all_extents_t<F>>(), sizeof field);
+    keep("arguments:Member", offset, value_name<std::remove_all_extents_t<F>>(), sizeof field);
 }
 
 }  // namespace npuemu

@@ -75,7 +75,7 @@ struct View {
 
     void SetShapeInfo(const AscendC::ShapeInfo& info) { shape = info; }
     AscendC::ShapeInfo GetShapeInfo() const { return shape; }
-    void put_shape() const { shape.shapeDim ? put_positional(shape) : put_nil(); }
+    void put_shape() const { shape.shapeDim ? put(shape) : put_nil(); }
 };
 
 }  // namespace npuemu
@@ -112,18 +112,23 @@ public:
     __gm__ T* GetPhyAddr(uint64_t offset = 0) const { return reinterpret_cast<T*>(pointer_ + (*this)[offset].bits / 8); }
     uint64_t GetSize() const { return npuemu::ask<uint64_t>(".get_size", *this); }
 
-    void npuemu_put() const {
+    void npuemu_put() const { npuemu::put_tag(npuemu::GLOBAL, 3), put_buffer(), npuemu::put_int(bits), put_shape(); }
+    npuemu::Form npuemu_put_argument() const {
         using namespace npuemu;
-        put_tag(GLOBAL, 3);
+        if (!isBound_ || bits % 8 || shape.shapeDim) return put_whole(*this);
+        return put_array(2), put_buffer(), put_int(bits / 8), FORM_GLOBAL_AT;
+    }
+
+private:
+    void put_buffer() const {
+        using namespace npuemu;
         size_t start = open_constant();
         put_array(5), isBound_ ? put_uint(pointer_) : put_nil(), put_text(element_name<T>());
         elements_ == UNSIZED ? put_nil() : put_uint(elements_);
         mode_ == CacheMode::CACHE_MODE_NORMAL ? (put_nil(), put_nil()) : (put(mode_), put(rwMode_));
         close_constant(start);
-        put_int(bits), put_shape();
     }
 
-private:
     static constexpr uint64_t UNSIZED = ~0ull;
     uintptr_t pointer_ = 0;
     uint64_t elements_ = UNSIZED;
@@ -150,8 +155,8 @@ public:
     }
     template <class U>
     LocalTensor<U> ReinterpretCast() const {
-        LocalTensor<U> view(base_);
-        view.bits = bits, view.end_ = end_, view.isCast_ = true;
+        LocalTensor<U> view;
+        view.base_ = base_, view.bits = bits, view.end_ = end_, view.isCast_ = true;
         return view;
     }
     npuemu::Place<LocalTensor, T> operator()(uint32_t index) const { return {*this, index}; }
@@ -179,14 +184,22 @@ public:
 
     void npuemu_put() const {
         using namespace npuemu;
-        if (base_ && !bits && !isCast_ && end_ < 0 && !shape.shapeDim) return put(base_);
-        put_tag(LOCAL, 5), put(base_), put_text(element_name<T>()), put_int(bits);
+        if (is_only_moved() && !bits) return put(base_.object());
+        put_tag(LOCAL, 5), put(base_.object()), put_text(element_name<T>()), put_int(bits);
         end_ < 0 ? put_nil() : put_int(end_), put_shape();
+    }
+    npuemu::Form npuemu_put_argument() const {
+        using namespace npuemu;
+        if (!is_only_moved() || bits % 8) return put_whole(*this);
+        if (!bits) return base_.object().npuemu_put_argument();
+        return put_array(2), put_handle(base_.object().handle), put_int(bits / 8), FORM_LOCAL_AT;
     }
 
 private:
+    bool is_only_moved() const { return base_.object() && !isCast_ && end_ < 0 && !shape.shapeDim; }
+
     template <class> friend class LocalTensor;
-    npuemu::Object base_;
+    npuemu::Counted base_;
     bool isCast_ = false;
     int64_t end_ = -1;  // in bytes from the handle's tensor, once a size has been set
 };
