@@ -44,6 +44,7 @@ def results(f, values=VALUES, findings=()):
         "s = first(v, t)",
         "s = last(v, t)",
         "s = searched(v, t)",
+        "s = unrolled(v, t)",
         "a = [0, 0]\nif v: a[1] = t\ns = a[1]",
         "a = [0, 0]\nfor k in range(v): a[1] = t\ns = a[1]",
         "a = [0, 0]\nfor k in range(2):\n    if not v: break\n    a[1] = t\ns = a[1]",
@@ -68,6 +69,11 @@ def last(v, t):
 def searched(v, t):
     for k in range(v): return t
     return 0
+@simt.function
+def unrolled(v, t):
+    for k in range(2):
+        if v == k - 1: return 0
+    return t
 @simt.function
 def fill(a, v, t):
     if not v: return

@@ -297,7 +297,8 @@ class Threads:
             self.become(loop.before)
         else:
             rest = np.logical_not(returned) & loop.before
-            self.become(rest if np.count_nonzero(rest) else NOBODY if loop.rehearses else False)
+            empty = NOBODY if loop.rehearses or self.mask is NOBODY else False
+            self.become(rest if np.count_nonzero(rest) else empty)
 
     # Variables that some path reads before it assigns them.
 
