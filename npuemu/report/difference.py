@@ -72,7 +72,7 @@ def _print_changes(
     terminal: Terminal, title: str, heading: str, a: Mapping[str, float], b: Mapping[str, float], limit: int | None
 ) -> None:
     """With a limit, only what changed is listed, and the largest changes come first."""
-    changes = {name: b.get(name, 0.0) - a.get(name, 0.0) for name in {**a, **b}}
+    changes = {name: round(b.get(name, 0.0), 2) - round(a.get(name, 0.0), 2) for name in {**a, **b}}
     names = list(changes)
     if limit is not None:
         names = sorted((name for name in names if round(changes[name], 2)), key=lambda name: -abs(changes[name]))
