@@ -30,7 +30,7 @@ _CORE_VERSIONS = {2201: 220, 3510: 310}
 # Calls are traced to their lines by frame pointers and fixed addresses, and no optimiser may merge or move them.
 _CODE = ("-std=gnu++17", "-fno-pie", "-fno-omit-frame-pointer", "-fsigned-char", "-ffp-contract=off", "-pipe")
 _USER = (*_CODE, "-O0", "-gdwarf-4", "-g1", "-w", "-Wno-narrowing", "-fpermissive", "-fno-diagnostics-color")
-_LINK = ("-no-pie", "-pthread", "-Wl,--wrap=main")
+_LINK = ("-no-pie", "-pthread", "-Wl,--wrap=main", "-Wl,-z,now")  # or each core would look up the C library's names
 
 
 class Recipe(NamedTuple):

@@ -8,13 +8,12 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from npuemu import asc
 from npuemu.asc.adv.matmul_callbacks import DataCopyOutParams
 from npuemu.asc.program import running
 from npuemu.cpp.calls import local_address
-from npuemu.cpp.values import caller
+from npuemu.cpp.program import current
 
 _CALL_BACK = b"\2"
 _HEAD, _BLOCK, _TILE = struct.Struct("<4Q?7x"), struct.Struct("<4i"), struct.Struct("@BHHHIH?QiiQ")
@@ -54,8 +53,8 @@ def _copy_out(function: int, gm: asc.GlobalAddress, l0c: asc.LocalTensor, p: Dat
 def _run(
     function: int, local: asc.LocalTensor, gm: asc.GlobalAddress, words: tuple[int, ...], is_out: bool, place: bytes
 ) -> None:
-    program: Any = running.get()
-    state, pointer = program.state(_Running), caller().pointers.pointer(gm._memory, gm._offset)
+    program = current()
+    state, pointer = program.state(_Running), program.pointers.pointer(gm._memory, gm._offset)
     state.tensor, state.numbers = local, _HEAD.pack(function, pointer, *words, is_out) + place
     before = program.at, program.calls, program.arguments
     program.process.send(_CALL_BACK)

@@ -15,7 +15,7 @@ from npuemu.asc.program import running
 from npuemu.asc.system import _Pointers
 from npuemu.asc.tensors import space_of
 from npuemu.cpp.pointers import local_pointer
-from npuemu.cpp.values import caller
+from npuemu.cpp.program import current
 from npuemu.errors import Fault, UnsupportedError
 from npuemu.isa.dtypes import DataType, uint8
 
@@ -41,7 +41,7 @@ def event(source: asc.PipeID, target: asc.PipeID) -> asc.HardEvent:
 
 def ffts_cross_core_sync(pipe: asc.PipeID, word: int) -> None:
     """The word has the mode from bit 4 and the flag from bit 8."""
-    program: Any = running.get()
+    program = current()
     if word != _MATMUL_READY or "Matmul" not in program.kernel.names:
         asc.cross_core_set_flag(word >> 8 & 0xF, word >> 4 & 0x3, pipe)
 
@@ -85,14 +85,14 @@ def shape_info(sides: Any, original_sides: Any, data_format: asc.DataFormat) -> 
 
 def system_workspace() -> asc.GlobalAddress | None:
     """What the kernel registered, or else what the launch did."""
-    program: Any = running.get()
+    program = current()
     if "set_sys_workspace" in program.state(_Pointers) and not program.kernel.invocation.user_workspace:
         return asc.get_sys_workspace()
     return _address(program.kernel.invocation.workspace)
 
 
 def user_workspace() -> asc.GlobalAddress:
-    program: Any = running.get()
+    program = current()
     if given := _address(program.kernel.invocation.user_workspace):
         return given
     if start := system_workspace():
@@ -105,7 +105,7 @@ def user_workspace() -> asc.GlobalAddress:
 
 
 def _address(pointer: int) -> asc.GlobalAddress | None:
-    return asc.GlobalAddress(*caller().pointers.place(pointer), uint8) if pointer else None
+    return asc.GlobalAddress(*current().pointers.place(pointer), uint8) if pointer else None
 
 
 def set_fmatrix(l1_h: int, l1_w: int, pad_list: list[int], is_right: int) -> None:

@@ -1,43 +1,35 @@
 """A C++ kernel with its arguments, in the form that a device launches. Each core replays the calls of a process."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from npuemu.asc.launching import _MIXES, Launching
 from npuemu.asc.leftovers import report_leftovers
 from npuemu.asc.options import CompileOptions
-from npuemu.asc.program import BodyEnded, Program, running
+from npuemu.asc.program import BodyEnded, running
 from npuemu.asc.runtime.config import KernelType
-from npuemu.checks.findings import Marks, Severity
 from npuemu.cpp.binary import Binary
 from npuemu.cpp.kinds import CUBE_ONLY, kernel_type
 from npuemu.cpp.lines import CppSite
-from npuemu.cpp.loops import Loops
-from npuemu.cpp.pointers import Pointers
 from npuemu.cpp.processes import CoreProcess, Identity
+from npuemu.cpp.program import CppProgram
 from npuemu.cpp.routines import Call, Routines
 from npuemu.cpp.spelling import spelled
-from npuemu.cpp.values import Caller
 from npuemu.engine.core import Core
 from npuemu.engine.host import HostArray, host_array
-from npuemu.engine.simulation import Simulation
-from npuemu.errors import Fault
+from npuemu.engine.simulation import Mix, Simulation
 from npuemu.isa.hardware import CoreKind
-from npuemu.isa.span import Span
 from npuemu.trace.source import Sites
 
 LOADED = 0
 """The entry of a kernel that Python has loaded. Any other is an address."""
 _AIC, _AIV = 1, 2
 _AHEAD = 4
-
-_Started: TypeAlias = dict[int, CoreProcess | None]
-"""Processes by the number of their core in the launch. One that its core has taken is None."""
+"""So many cores' processes are started early, so that their first calls are waiting when they are wanted."""
 
 
 class Invocation(NamedTuple):
@@ -78,9 +70,9 @@ class CppLaunching(Launching):
         self.arrays = arrays
         self._given = inspect.BoundArguments(inspect.Signature(), dict(invocation.arrays))
         self.routines = Routines(partial(_locate, binary, self.sites, invocation.entry == LOADED))
-        self._started: WeakKeyDictionary[Simulation, _Started] = WeakKeyDictionary()
-        self._first: _Started = {}
-        self._start_ahead(self._first, 0)  # while the device makes ready
+        self._new_starter = partial(_Starter, binary, invocation, blocks, self.mix)
+        self._starters: WeakKeyDictionary[Simulation, _Starter] = WeakKeyDictionary()
+        self._unused = [self._new_starter()]  # its first cores run while the device makes ready
 
     def run_on(self, core: Core) -> None:
         program = CppProgram(core, self)
@@ -105,25 +97,38 @@ class CppLaunching(Launching):
             program.caller.objects.clear()
 
     def _process_of(self, core: Core) -> CoreProcess:
-        if core.simulation not in self._started:  # a launch may be simulated again, with values
-            self._started[core.simulation], self._first = self._first, {}
-        started = self._started[core.simulation]
-        own = core.run.block * sum(self.mix) + (0 if core.run.kind is CoreKind.CUBE else self.mix.cube + core.sub_block)
-        self._start_ahead(started, own)
-        process, started[own] = started[own], None
-        assert process
-        return process
+        if core.simulation not in self._starters:  # a launch may be simulated again, with values or for advice
+            self._starters[core.simulation] = self._unused.pop() if self._unused else self._new_starter()
+        return self._starters[core.simulation].take(core)
 
-    def _start_ahead(self, started: _Started, first: int) -> None:
-        """Start a few cores' processes, so that their first calls are waiting when they are wanted."""
-        cubes, size, invocation = self.mix.cube, sum(self.mix), self.invocation
-        for number in range(first, min(first + _AHEAD, self.blocks * size)):
-            if number not in started:
-                block, sub = number // size, number % size - cubes
-                identity = (
-                    (_AIC, block, self.blocks, 0, 1) if sub < 0 else (_AIV, block, self.blocks, sub, size - cubes)
-                )
-                started[number] = self.binary.start_core(Identity(*identity), invocation.entry, invocation.closure)
+
+class _Starter:
+    """The processes of one simulation. Cores are numbered block by block, the cube core first."""
+
+    def __init__(self, binary: Binary, invocation: Invocation, blocks: int, mix: Mix) -> None:
+        self._binary, self._invocation, self._blocks, self._mix = binary, invocation, blocks, mix
+        self._waiting: dict[int, CoreProcess] = {}
+        self._started: set[int] = set()
+        self._start_from(0)
+
+    def take(self, core: Core) -> CoreProcess:
+        in_block = 0 if core.run.kind is CoreKind.CUBE else self._mix.cube + core.sub_block
+        number = core.run.block * sum(self._mix) + in_block
+        self._start_from(number)
+        return self._waiting.pop(number)
+
+    def _start_from(self, first: int) -> None:
+        entry, closure = self._invocation.entry, self._invocation.closure
+        for number in range(first, min(first + _AHEAD, self._blocks * sum(self._mix))):
+            if number not in self._started:
+                self._started.add(number)
+                self._waiting[number] = self._binary.start_core(self._identity(number), entry, closure)
+
+    def _identity(self, number: int) -> Identity:
+        block, in_block = divmod(number, sum(self._mix))
+        if in_block < self._mix.cube:
+            return Identity(_AIC, block, self._blocks, 0, 1)
+        return Identity(_AIV, block, self._blocks, in_block - self._mix.cube, self._mix.vector)
 
 
 def _locate(binary: Binary, sites: Sites, is_loaded: bool, call: Call) -> tuple[int, tuple[int, ...]] | None:
@@ -133,41 +138,3 @@ def _locate(binary: Binary, sites: Sites, is_loaded: bool, call: Call) -> tuple[
         found = found[:-1] or found
     numbers = [sites.number(site) for site in found]
     return (numbers[0], tuple(numbers[:0:-1])) if numbers else None
-
-
-class CppProgram(Program):
-    kernel: CppLaunching
-    process: CoreProcess
-
-    def __init__(self, core: Core, kernel: CppLaunching) -> None:
-        self.at, self.loops = kernel.definition, Loops()
-        self.caller = Caller(Pointers(kernel.invocation.starts, core.simulation.arguments))
-        self.arguments: Sequence[Any] = ()
-        """Of the running call."""
-        no_function: Any = SimpleNamespace(code=None, definition=kernel.definition)
-        super().__init__(core, kernel, no_function)
-
-    def replay(self) -> None:
-        """The process's calls, to the end of the kernel or of a callback."""
-        if not self.kernel.routines.replay(self, self.caller, self.process):
-            raise Fault(
-                "crash",
-                "the kernel's process ended without a word, some time after this line",
-                "look for a write outside a local array, or for a call that ends the process",
-            )
-
-    def site(self) -> int:
-        return self.at
-
-    def pin(self, site: int) -> None:
-        self.at = site
-
-    def warn(self, code: str, message: str, fix: str, marks: Marks = (), severity: Severity = "warning") -> None:
-        """What pyasc would make of a call says nothing about C++."""
-        if code != "portability" or "pyasc" not in message:
-            super().warn(code, message, fix, marks, severity)
-
-    def _variable(self, span: Span) -> str | None:
-        places = [i for i, argument in enumerate(self.arguments) if argument is span.tensor]
-        site = self.kernel.sites[self.at]
-        return site.argument(places[0] - bool(site.argument(-1, "")), "") if places else None

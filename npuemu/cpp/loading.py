@@ -3,10 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,16 +13,13 @@ from npuemu.asc.arguments import member, whole
 from npuemu.asc.program import HOST, running
 from npuemu.asc.runtime.config import KernelType
 from npuemu.cpp.arguments import Parameter, encoded, fields_of, leaves, packed
-from npuemu.cpp.binary import Binary
-from npuemu.cpp.build import Recipe, preprocess
+from npuemu.cpp.build import Recipe
 from npuemu.cpp.calls import SYSTEM_WORKSPACE
 from npuemu.cpp.diagnostics import LAUNCH
+from npuemu.cpp.kept_builds import DESCRIBE, Build, current_build
 from npuemu.cpp.launching import LOADED, CppLaunching, Invocation
 from npuemu.cpp.pointers import GM_START, following
-from npuemu.cpp.processes import Identity
-from npuemu.cpp.rewrite import INCLUDE, Global
-from npuemu.cpp.routines import Routines
-from npuemu.cpp.values import Caller
+from npuemu.cpp.rewrite import Global
 from npuemu.engine.device import current_device, launch
 from npuemu.engine.host import host_array, workspace
 from npuemu.engine.launch import Launch
@@ -33,9 +28,8 @@ from npuemu.isa.hardware import round_up
 
 File: TypeAlias = str | os.PathLike[str]
 
-_DESCRIBE, _SLOT = 1, 64
-"""As in entry.h."""
-_MAX_BUILDS = 16
+_SLOT = 64
+"""Each parameter starts at a multiple of this many bytes, as in entry.h."""
 # For DTYPE_ and ORIG_DTYPE_: the C++ type, and the vendor's number for it.
 _TYPES = {
     "float32": ("float", 0),
@@ -94,8 +88,8 @@ class Kernel:
     def __getitem__(self, where: int | tuple[int, Any]) -> Callable[..., Launch]:
         return partial(self._launch, whole(where[0] if isinstance(where, tuple) else where, "the number of blocks"))
 
-    def _survey(self) -> tuple["_Build", Global]:
-        build = _build(self._recipe._replace(architecture=current_device().chip.architecture))
+    def _survey(self) -> tuple[Build, Global]:
+        build = current_build(self._recipe._replace(architecture=current_device().chip.architecture))
         functions, source = build.units[0].globals, self._recipe.sources[0].name
         wanted = self._name and self._name.partition("<")[0].rpartition("::")[2].strip()
         chosen = [function for function in functions if wanted in (None, function.name)]
@@ -121,7 +115,7 @@ class Kernel:
         if tiling_key is not None:
             defines.append(f"TILING_KEY_VAR={whole(tiling_key, '`tiling_key`')}")
         entry = _entry(self._name or function.name, list(values), structs)
-        build = _build(survey.recipe._replace(defines=tuple(defines), after=entry))
+        build = current_build(survey.recipe._replace(defines=tuple(defines), after=entry))
         parameters, layouts = build.description[: len(values)], iter(build.description[len(values) :])
         for name, fields in structs.items():
             data = bytearray(next(layouts))
@@ -133,65 +127,6 @@ class Kernel:
             kernel_type=self._kernel_type, tiling_key=int(tiling_key or 0), auto_sync=self._auto_sync
         )
         return launch(CppLaunching(build.binary, blocks, invocation))
-
-
-class _Build:
-    """Good for as long as the user's files stay as they are."""
-
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe, self.units = recipe, preprocess(recipe)
-        self.contents = {file: _content(file) for unit in self.units for file in sorted(unit.files)}
-        folders = {*map(str, recipe.include_dirs), *map(os.path.dirname, self.contents)}
-        names = {file[len(top) + 1 :] for file in self.contents for top in folders if file.startswith(top + os.sep)}
-        places = (os.path.join(folder, name) for folder in folders for name in names)
-        self._vacant = [place for place in places if not os.path.exists(place)]
-        """Where a new file could be included in place of one of these."""
-
-    def is_current(self) -> bool:
-        is_same = all(_content(file) == content for file, content in self.contents.items())
-        return is_same and not any(map(os.path.exists, self._vacant))
-
-    def mentions(self, text: str) -> bool:
-        """Before preprocessing."""
-        return any(text.encode() in content for content in self.contents.values())
-
-    @cached_property
-    def members(self) -> frozenset[str]:
-        """Names that look like those of fields, in the user's structs and in ours."""
-        code = self.units[0].code + "".join(map(Path.read_text, INCLUDE.glob("kernel_tiling/*")))
-        bodies = re.findall(r"\b(?:struct|class)\b[^;(){}]*\{(.*?)(?<!\{)\}\s*;", code, re.S)
-        return frozenset(re.findall(r"(?<!= )\b(\w+)\s*(?=[;,=\[{])", " ".join(bodies)))
-
-    @cached_property
-    def binary(self) -> Binary:
-        return Binary(self.units)
-
-    @cached_property
-    def description(self) -> list[Any]:
-        """A Parameter for each parameter; then, for each struct that Python fills, its bytes and its Members."""
-        caller = Caller()
-        with closing(self.binary.start_core(Identity(0, 0, 1, 0, 1), _DESCRIBE, b"")) as process:
-            if Routines(lambda _: None).replay(SimpleNamespace(), caller, process):
-                return list(caller.objects.values())
-        raise UsageError(f"{self.recipe.sources[0].name} crashed before any kernel ran; look at its global objects")
-
-
-_builds: dict[Recipe, _Build] = {}
-
-
-def _build(recipe: Recipe) -> _Build:
-    build = _builds.pop(recipe, None)
-    build = _builds[recipe] = build if build and build.is_current() else _Build(recipe)
-    for old in list(_builds)[:-_MAX_BUILDS]:
-        _builds.pop(old, None)
-    return build
-
-
-def _content(file: str) -> bytes:
-    try:
-        return Path(file).read_bytes()
-    except OSError:
-        return b""
 
 
 def _paths(given: File | Iterable[File]) -> tuple[Path, ...]:
@@ -213,7 +148,7 @@ def _bound(function: Global, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     return {name: values[name] if name in values else kwargs[name] for name in names}
 
 
-def _type_macros(values: Mapping[str, Any], survey: _Build) -> Iterable[str]:
+def _type_macros(values: Mapping[str, Any], survey: Build) -> Iterable[str]:
     """Only those that the source mentions, so that other kernels keep one build for all types."""
     given = {define.partition("=")[0] for define in survey.recipe.defines}
     if survey.mentions("ORIG_DTYPE_"):
@@ -233,7 +168,7 @@ def _entry(kernel: str, names: list[str], structs: Mapping[str, list[tuple[str, 
         f'#line 1 "{LAUNCH}"',
         "static const bool npuemu_ready = (",
         f"npuemu::entries[{LOADED}] = [](void* c) {{ npuemu::enter(&{kernel}, c); }},",
-        f"npuemu::entries[{_DESCRIBE}] = [](void*) {{ npuemu::describe(&{kernel});",
+        f"npuemu::entries[{DESCRIBE}] = [](void*) {{ npuemu::describe(&{kernel});",
     ]
     for name, fields in structs.items():
         lines += [f"{{ static decltype(npuemu::struct_of<{names.index(name)}, __npuemu_tiling__>(&{kernel})) s{{}};"]
@@ -263,7 +198,7 @@ def _invocation(
             if element not in ("", "uint8", "int8", array.dtype.name) and array.dtype.name != "uint8":
                 raise UsageError(f"{what} points to {element}, and was given an array of {array.dtype}")
             value = place(name, value, array.data.size)
-        data = encoded(what, value or 0, "uint64", size) if is_pointer else encoded(what, value, element, size)
+        data = (value or 0).to_bytes(size, "little") if is_pointer else encoded(what, value, element, size)
         closure += data.ljust(round_up(size, _SLOT), b"\0")
     invocation = Invocation(function.key, LOADED, closure, arrays, starts)
     if function.workspace:

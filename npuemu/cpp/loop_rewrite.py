@@ -97,10 +97,10 @@ def _kind(test: str, loop: str) -> tuple[Kind, set[str]]:
     awaited = {name for name, value in assigned if name in wanted and any(r.search(value.strip()) for r in reads)}
     if not (awaited or any(read.search(part.strip()) for read in reads for part in tests)):
         return Kind.OPEN, set()
-    is_steady = all(len(re.findall(rf"\b{name}\b", loop)) == 1 for name in counters - awaited)
-    return Kind.STEADY_POLL if is_steady and not any(
-        n in " ".join(exits) for n in counters - awaited
-    ) else Kind.POLL, awaited
+    is_steady = all(
+        len(re.findall(rf"\b{name}\b", loop)) == 1 and name not in " ".join(exits) for name in counters - awaited
+    )
+    return Kind.STEADY_POLL if is_steady else Kind.POLL, awaited
 
 
 def _first_polls(code: str, start: int, end: int, loop: str, awaited: set[str]) -> Iterator[Edit]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from npuemu.asc.program import Program, running
 from npuemu.cpp.pointers import local_place
-from npuemu.cpp.values import caller
+from npuemu.cpp.program import current
 from npuemu.engine.values import Followed, Skipped, ValueNeeded
 from npuemu.errors import Fault
 from npuemu.isa.dtypes import uint8
@@ -104,7 +104,7 @@ def _require_known(program: Program, memory: Memory, start: int, end: int) -> No
 
 def _place(program: Program, pointer: int) -> tuple[Memory, int]:
     if not (place := local_place(pointer)):
-        return caller().pointers.place(pointer)
+        return current().pointers.place(pointer)
     memory = program.core.memories[place[0]]
     if place[0] is not Space.UB or memory.core_kind is not program.kind:
         raise Fault("wrong-memory", f"a raw pointer cannot reach {place[0]} here", "the scalar unit sees its UB and GM")

@@ -159,7 +159,9 @@ def _unescaped(marker: re.Match[str]) -> str:
 @lru_cache(maxsize=1024)
 def _path(quoted: str) -> str:
     """A line marker has it as a C string."""
-    return os.path.normpath(os.fsdecode(os.fsencode(quoted).decode("unicode_escape").encode("latin-1")))
+    if "\\" in quoted:
+        quoted = os.fsdecode(os.fsencode(quoted).decode("unicode_escape").encode("latin-1"))
+    return os.path.normpath(quoted)
 
 
 def _declared_name(declaration: str) -> str:

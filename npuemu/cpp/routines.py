@@ -11,7 +11,7 @@ For `Muls(y, x[8], factor, n)`, the function has
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -21,6 +21,8 @@ from npuemu.cpp.channel import Run
 from npuemu.cpp.values import Caller, constants, named
 
 _MAX_SHAPES = 4096
+_MAX_WHOLE = 128
+"""A launch compiles so many shapes. Branches can make endless others, which are put together from single calls."""
 # In the order of `Form` in bridge.h: the statement that makes an argument of its value.
 _TAKING = (
     "",
@@ -41,6 +43,10 @@ class Call(NamedTuple):
     """Its return addresses."""
     forms: tuple[int, ...]
     keywords: tuple[str | None, ...]
+
+    def has_function(self) -> bool:
+        """Else it calls a method of its first argument, or is the end."""
+        return bool(self.op) and not self.op.startswith(".")
 
 
 class Place(Protocol):
@@ -66,6 +72,7 @@ class Routines(dict[bytes, _Routine]):
 
     def __init__(self, locate: Callable[[Call], tuple[Any, Any] | None]) -> None:
         self._locate = locate
+        self._singles: dict[Call, _Routine] = {}
 
     def replay(self, place: Place, caller: Caller, process: Process) -> bool:
         """Up to a call with no op. False if the process ends first."""
@@ -76,14 +83,32 @@ class Routines(dict[bytes, _Routine]):
         return False
 
     def __missing__(self, shape: bytes) -> _Routine:
-        if len(self) == _MAX_SHAPES:
-            self.clear()
         calls = _decode(shape)
+        if len(self) < _MAX_WHOLE:
+            routine = self._whole(calls)
+        else:
+            routine = partial(_in_turn, [(self._single(call), len(call.forms)) for call in calls])
+        return self.setdefault(shape, routine) if len(self) < _MAX_SHAPES else routine
+
+    def _single(self, call: Call) -> _Routine:
+        return self._singles.get(call) or self._singles.setdefault(call, self._whole([call]))
+
+    def _whole(self, calls: list[Call]) -> _Routine:
         places = [self._locate(call) for call in calls]
         signatures = tuple(_signature(call, place is not None) for call, place in zip(calls, places, strict=True))
-        functions = [named(call.op) if call.op[:1] not in "." else None for call in calls]
-        self[shape] = routine = _maker(signatures)(*places, *functions)
-        return routine
+        functions = [named(call.op) if call.has_function() else None for call in calls]
+        return _maker(signatures)(*places, *functions)
+
+
+def _in_turn(
+    steps: list[tuple[_Routine, int]], place: Place, caller: Caller, process: Process, values: list[Any]
+) -> bool:
+    start = 0
+    for routine, taken in steps:
+        if routine(place, caller, process, values[start : start + taken]):
+            return True
+        start += taken
+    return False
 
 
 class _Signature(NamedTuple):
@@ -97,12 +122,12 @@ class _Signature(NamedTuple):
 
 
 def _signature(call: Call, has_place: bool) -> _Signature:
-    return _Signature(call.op if call.op[:1] in "." else "function", call.forms, call.keywords, has_place)
+    return _Signature("function" if call.has_function() else call.op, call.forms, call.keywords, has_place)
 
 
 @lru_cache(maxsize=_MAX_SHAPES)
 def _maker(calls: tuple[_Signature, ...]) -> Callable[..., _Routine]:
-    """A function that makes the routine of each call's place and then each call's function."""
+    """What makes a routine, given each call's place and then each call's function. Launches share it."""
     values = (f"v{number}" for number in count())
     body = [line for number, call in enumerate(calls) for line in _statements(number, call, values)]
     given = ", ".join(f"{name}{number}" for name in ("where", "function") for number in range(len(calls)))

@@ -13,7 +13,6 @@ import numpy as np
 
 from npuemu import asc
 from npuemu.asc.params import Params
-from npuemu.asc.program import running
 from npuemu.asc.scalars import PlainValue
 from npuemu.asc.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from npuemu.cpp.pointers import Pointers
@@ -155,11 +154,6 @@ def named(op: str) -> Any:
     """What a header means by "add" or "adv.softmax" in `asc`, or by "calls:new_pipe" in this package."""
     module, _, path = op.rpartition(":")
     return reduce(getattr, path.split("."), import_module(f"{__package__}.{module}") if module else asc)
-
-
-def caller() -> Caller:
-    """The core whose call is running."""
-    return running.get().caller  # type: ignore[attr-defined, no-any-return]
 
 
 @cache

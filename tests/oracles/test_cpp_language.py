@@ -11,7 +11,8 @@ import pytest
 import npuemu
 from npuemu import cpp
 from npuemu.asc.runtime.config import KernelType
-from npuemu.cpp.launching import CppProgram
+from npuemu.cpp import routines
+from npuemu.cpp.program import CppProgram
 
 pytestmark = pytest.mark.oracle
 
@@ -95,7 +96,9 @@ def test_a_tensor_is_kept_for_as_long_as_cpp_holds_it_and_no_longer(monkeypatch)
     assert max(kept) < 20
 
 
-def test_passes_that_differ_each_make_their_own_calls():
+@pytest.mark.parametrize("compiled", [0, 5, 128])
+def test_passes_that_differ_each_make_their_own_calls(monkeypatch, compiled):
+    monkeypatch.setattr(routines, "_MAX_WHOLE", compiled)
     value = 0
     for i in range(40):
         value = (value + 3 * (i & 1)) * (-1 if i & 2 else 1) + 10 * (i & 4)
