@@ -18,14 +18,14 @@ from npuemu.isa.span import Dims, Span
 MAX_PLACES = 128
 """Each new place is compared with all the others, so a memory with more than this goes to the index."""
 
-Key: TypeAlias = tuple[Memory, int, int, Dims, Pipe, bool]
-"""A footprint, a pipe, and whether that writes it."""
+Key: TypeAlias = tuple[Memory, int, int, Dims, Pipe, bool, bool]
+"""A footprint, a pipe, whether that writes it, and whether the footprint is only a bound."""
 
 
 class Place:
     """The latest read, or write, of one footprint by one pipe."""
 
-    __slots__ = ("bits", "clock", "issued", "pipe", "rivals", "span", "work", "writes")
+    __slots__ = ("bits", "clock", "each", "issued", "pipe", "rivals", "span", "work", "writes")
 
     work: Instruction
     clock: Clock
@@ -36,6 +36,8 @@ class Place:
         """Handed to each span of this footprint, since the other checks will want them."""
         self.issued = -1.0
         """Before any access, a time that every clock has passed."""
+        self.each: list[tuple[Instruction, Clock]] = []
+        """If the footprint is only a bound, every access, since each reached other bytes."""
         self.rivals: list[Place] = []
         """The places with which it could race. The scalar unit runs in order, so it is no rival to itself."""
 
@@ -50,7 +52,7 @@ class Places(dict[Key, Place]):
         """A new place, if there is room for it."""
         if len(self) == MAX_PLACES:
             return None
-        pipe, writes = key[-2:]
+        pipe, writes = key[4:6]
         place = self[key] = Place(span, pipe, writes)
         start, end = span.start, span.end
         for other in self.values():
@@ -67,16 +69,19 @@ class Places(dict[Key, Place]):
         """All that it holds, in order of issue."""
         found = []
         for key, place in self.items():
-            if place.issued >= 0:
-                spans = list(enumerate(place.work.writes if place.writes else place.work.reads))
-                number, span = next(
-                    (i, s) for i, s in reversed(spans) if (s.memory, s.start, s.length, s.dims) == key[:4]
-                )
-                access = Access(self.order, place.work, place.clock, span, place.writes)
-                found.append(((place.issued, place.writes, number), access))
+            for work, clock in place.each or ([(place.work, place.clock)] if place.issued >= 0 else []):
+                spans = enumerate(work.writes if place.writes else work.reads)
+                number, span = [(i, s) for i, s in spans if _footprint(s) == key[:4] and (s is work.loose) == key[6]][
+                    -1
+                ]
+                found.append(((work.issued, place.writes, number), Access(self.order, work, clock, span, place.writes)))
         return (access for _, access in sorted(found, key=lambda entry: entry[0]))
 
     def release(self) -> None:
         """Places that are rivals refer to each other, which would keep their instructions until a collection."""
         for place in self.values():
             place.rivals.clear()
+
+
+def _footprint(span: Span) -> tuple[Memory, int, int, Dims]:
+    return span.memory, span.start, span.length, span.dims

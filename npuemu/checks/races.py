@@ -30,7 +30,7 @@ class Races:
         if work.polls:
             self._polls.inspect(order, work)
         own, pipe, writes = self._own[order], work.pipe, False
-        is_plain = work.loose is None and not work.atomic_writes
+        loose, is_plain = work.loose, not work.atomic_writes
         conflicts: list[Conflict] = []
         for spans in (work.reads, work.writes):
             for span in spans:
@@ -38,9 +38,9 @@ class Races:
                 if memory.is_global:
                     conflicts += self._arrays[memory.allocation].add(order, work, clock, span, writes)
                     continue
-                key = memory, span.start, span.length, span.dims, pipe, writes
+                key = memory, span.start, span.length, span.dims, pipe, writes, span is loose
                 place = own.get(key) or self._new_place(order, key, span)
-                if place is not None and (is_plain or not (span is work.loose or work.atomic_writes)):
+                if place is not None and is_plain:
                     for rival in place.rivals:
                         if rival.issued > clock[rival.pipe] and not _needs_no_order(rival.work, work):
                             break
@@ -49,6 +49,8 @@ class Races:
                         place.work = work
                         place.clock = clock
                         span.bits = place.bits
+                        if span is loose:
+                            place.each.append((work, clock))
                         continue
                 conflicts += self._index(memory).add(Access(order, work, clock, span, writes))
             writes = True
