@@ -30,11 +30,12 @@ class Shadow:
         return GlobalMemory("", np.zeros(memory.size, np.uint8) if memory.known is None else memory.known, 0, None)
 
     @cached_property
-    def _origins(self) -> Memory:
+    def origins(self) -> Memory:
         return GlobalMemory("", np.zeros(self._memory.size, np.uint8), 0, None)
 
     @property
-    def _known(self) -> Memory:
+    def known(self) -> Memory:
+        """The written bits of each byte."""
         if untold := self._untold:
             first, self._untold = (untold & -untold).bit_length() - 1, 0
             untold >>= first
@@ -47,18 +48,18 @@ class Shadow:
         """The unwritten bits of each byte of a span, or None if there are none."""
         if not (self._is_global or self.suspect & (span.bits or span.blocks())):
             return None
-        known = span.within(self._known).read()
+        known = span.within(self.known).read()
         if known.min() == _ALL:
             return None
         bits = ~known
         if self._is_global:  # the host may have written a workspace, which shows in elements that are not poison
             size = span.tensor.dtype.size or 1
             by_host = (span.read().reshape(-1, size) != POISON).any(axis=1).repeat(size)
-            bits[by_host & (span.within(self._origins).read() == 0)] = 0
+            bits[by_host & (span.within(self.origins).read() == 0)] = 0
         return bits if bits.any() else None
 
     def origin(self, span: Span, bits: Array) -> int:
-        return int(span.within(self._origins).read()[np.argmax(bits != 0)])
+        return int(span.within(self.origins).read()[np.argmax(bits != 0)])
 
     def define(self, span: Span) -> None:
         if self._is_global:
@@ -72,11 +73,11 @@ class Shadow:
 
     def mark(self, span: Span, bits: Array, origin: int) -> None:
         """Make `bits` of a span unwritten, and the rest written."""
-        span.within(self._origins).write(np.full(span.nbytes, origin, np.uint8))
+        span.within(self.origins).write(np.full(span.nbytes, origin, np.uint8))
         self._set(span, ~bits)
 
     def _set(self, span: Span, known: Array) -> None:
-        memory = self._known
+        memory = self.known
         span.within(memory).write(known)
         if not self._is_global:
             first, last = span.start // BLOCK, ceil_div(span.end, BLOCK)

@@ -68,7 +68,7 @@ class Unwritten:
                     continue
             elif memory in shadows and not shadows[memory].suspect & (span.bits or span.blocks()):
                 continue
-            if (shadow := self._shadow(scene, memory)) and (bits := shadow.unwritten(span)) is not None:
+            if (shadow := self.shadow(scene, memory)) and (bits := shadow.unwritten(span)) is not None:
                 suspects.append((span, bits))
         if suspects or work.operand_origin:
             self._follow(scene, work, suspects)
@@ -76,7 +76,7 @@ class Unwritten:
             work.execute()
             for span in work.writes:
                 if (shadow := shadows.get(span.memory)) is None:
-                    if shadow := self._shadow(scene, span.memory):
+                    if shadow := self.shadow(scene, span.memory):
                         shadow.define(span)
                 elif shadow.suspect & (span.bits or span.blocks()):
                     shadow.define(span)
@@ -99,7 +99,8 @@ class Unwritten:
                 for run in origin.runs:
                     self._findings.report("warning", "unwritten", message, origin.fix, marks, run, key=number)
 
-    def _shadow(self, scene: Scene, memory: Memory) -> Shadow | None:
+    def shadow(self, scene: Scene, memory: Memory) -> Shadow | None:
+        """None for an array that starts written."""
         if memory.is_global and memory.known is None:
             return None
         shadows = self._gm if memory.is_global else self._local[scene.run.block]
@@ -120,7 +121,7 @@ class Unwritten:
         elif origin and work.reduces:
             self._reach(scene, origin, _Sink(_REDUCTION, f"the reduction `{work.name}`", work.site, work.passes))
         for span, bits in zip(work.writes, changed, strict=True):
-            if shadow := self._shadow(scene, span.memory):
+            if shadow := self.shadow(scene, span.memory):
                 shadow.mark(span, bits, origin)
             elif origin and len(places := _places(span, bits)):
                 phrase = f"the output, at {where(span, int(places.min()), int(places.max()) + 1)}"
@@ -129,7 +130,7 @@ class Unwritten:
     def _trace_back(self, scene: Scene, work: Instruction, suspects: list[tuple[Span, Array]]) -> int:
         """Padding is a small part of an operand, so the one that is most unwritten is the likeliest cause."""
         span, bits = max(suspects, key=lambda suspect: np.count_nonzero(suspect[1]) / suspect[1].size)
-        shadow = self._shadow(scene, span.memory)
+        shadow = self.shadow(scene, span.memory)
         if shadow and (origin := shadow.origin(span, bits)):
             return origin
         places = _places(span, bits)

@@ -95,7 +95,7 @@ def _require_known(program: Program, memory: Memory, start: int, end: int) -> No
     if isinstance(values, Skipped):
         unknown = values.unknown if memory.is_global else None
     elif isinstance(values, Followed):
-        unknown = values._of(span)
+        unknown = values.unknown_in(span.memory)
     else:
         return
     if unknown is None or unknown.overlaps(memory.address + start, memory.address + end):

@@ -60,18 +60,20 @@ class Followed(Computed):
 
     def apply(self, instruction: Instruction) -> None:
         inputs = instruction.reads + instruction.writes if instruction.atomic else instruction.reads
-        unknown = instruction.has_unknown_operand or any(self._of(span).overlaps(*_addresses(span)) for span in inputs)
+        unknown = instruction.has_unknown_operand or any(
+            self.unknown_in(span.memory).overlaps(*_addresses(span)) for span in inputs
+        )
         if not unknown:
             instruction.execute()
         for span in instruction.writes:
             if span.memory.is_global:
                 self._missing_on_host.add(*_addresses(span))
-            mark = self._of(span).add if unknown else self._of(span).discard
+            mark = self.unknown_in(span.memory).add if unknown else self.unknown_in(span.memory).discard
             for start in burst_starts(span.memory.address + span.start, span.dims).tolist():
                 mark(start, start + span.length)
 
-    def _of(self, span: Span) -> Ranges:
-        return self._gm if span.memory.is_global else self._local[span.memory]
+    def unknown_in(self, memory: Memory) -> Ranges:
+        return self._gm if memory.is_global else self._local[memory]
 
 
 def private_copies(arguments: Mapping[str, GlobalMemory]) -> dict[str, GlobalMemory]:

@@ -65,7 +65,7 @@ class SharedMemory:
     def __init__(self, chip: Chip, l2: L2) -> None:
         l2.divide(chip.l2_spread)
         self._chip = chip
-        self._l2 = l2
+        self.l2 = l2
         self._paths = {
             path: (rate, chip.gm_requests["vector" if Space.UB in path else "cube"])
             for path, rate in path_rates(chip).items()
@@ -101,11 +101,11 @@ class SharedMemory:
         storing, is_fixpipe, nbytes, slots, window, at_once, unloaded, moving, busy, least, bursts, misaligned = demand
 
         if getattr(gm.tensor, "bypass_writes" if storing else "bypass_reads", False):
-            missing = 1.0 if storing else self._l2.absent_share(gm)
+            missing = 1.0 if storing else self.l2.absent_share(gm)
             traffic = missing * nbytes
             written, is_cached = traffic if storing else 0.0, False
         else:
-            touched, absent, written_back = self._l2.access(gm, storing)
+            touched, absent, written_back = self.l2.access(gm, storing)
             missing = (written_back if storing else absent) / touched
             written, is_cached = written_back * LINE, True
             traffic = written if storing else written + absent * LINE

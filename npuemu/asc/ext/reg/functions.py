@@ -30,7 +30,6 @@ from npuemu.isa.dtypes import DataType
 from npuemu.isa.hardware import CoreKind, Space
 from npuemu.isa.memory import Tensor
 from npuemu.isa.register_function import RegisterFunction, Tape
-from npuemu.isa.span import Span
 from npuemu.timing.registers import function_cycles
 
 _KEPT_VALUES = 200_000
@@ -218,7 +217,7 @@ def _resolve(program: Program, work: RegisterFunction, recorded: _Recorded) -> t
 def _require_known(values: Computed, work: RegisterFunction) -> None:
     """Bytes that an earlier timing-only launch did not compute must not steer an access."""
     if isinstance(values, Followed):
-        unknown = values._of(Span(work.tensors[0], 1))
+        unknown = values.unknown_in(work.tensors[0].memory)
         ranges = work.tape.steering_bytes or [(span.start, span.end) for span in work.reads]
         if work.has_unknown_operand or any(unknown.overlaps(start, end) for start, end in ranges):
             raise ValueNeeded

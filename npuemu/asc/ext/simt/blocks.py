@@ -47,7 +47,7 @@ class _Common:
     def __init__(self, simulation: Simulation) -> None:
         chip, kernel = simulation.chip, simulation.kernel
         self.costs = SimtCosts(chip, min(kernel.blocks * kernel.mix.vector, chip.vector_cores))
-        self.fills = LineFills(simulation.shared._l2)
+        self.fills = LineFills(simulation.shared.l2)
         self.ledger = Ledger(simulation.arguments.values())
         self.pressures: defaultdict[Function, Pressure] = defaultdict(Pressure)
         self.counters: dict[object, object] = {}

@@ -44,17 +44,17 @@ class Shadowed(Knowledge):
         if memory not in self._shadows:
             core = self._threads.core
             assert core.simulation.checker
-            self._shadows[memory] = core.simulation.checker.unwritten._shadow(core.scene, memory)
+            self._shadows[memory] = core.simulation.checker.unwritten.shadow(core.scene, memory)
         return self._shadows[memory]
 
     def reading(self, pointer: Pointer, lanes: Array, elements: Array) -> None:
         region, size = pointer.region, pointer.dtype.size
         if (shadow := self._shadow(region.memory)) is None:
             return
-        lacking = ~_words(shadow._known, size)[elements] != 0
+        lacking = ~_words(shadow.known, size)[elements] != 0
         if region.memory.is_global:  # the host may have written a workspace
             is_poison = _words(region.memory, size)[elements] == int.from_bytes(bytes([POISON] * size))
-            lacking &= is_poison | (_words(shadow._origins, size)[elements] != 0)
+            lacking &= is_poison | (_words(shadow.origins, size)[elements] != 0)
         if np.count_nonzero(lacking):
             lane = int(lacking.argmax())
             self._threads.report(
@@ -67,7 +67,7 @@ class Shadowed(Knowledge):
 
     def written(self, pointer: Pointer, elements: Array) -> None:
         if (shadow := self._shadow(pointer.region.memory)) is not None:
-            _words(shadow._known, pointer.dtype.size)[elements] = (1 << 8 * pointer.dtype.size) - 1
+            _words(shadow.known, pointer.dtype.size)[elements] = (1 << 8 * pointer.dtype.size) - 1
 
 
 def _words(memory: Memory, size: int) -> Array:
@@ -106,7 +106,7 @@ class Partial(Knowledge):
 
     def can_read(self, region: Region) -> bool:
         memory = region.memory
-        lacking = self._values._of(Span(region.tensor, 0))
+        lacking = self._values.unknown_in(region.tensor.memory)
         is_lacking = lacking.overlaps(memory.address + region.low, memory.address + region.high)
         return not is_lacking and memory.allocation not in self._spoilt
 
