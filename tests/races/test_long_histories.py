@@ -1,6 +1,9 @@
 """Races with accesses from long ago, which the checker has packed away, and what it keeps of a long launch."""
 
+import errno
 import gc
+import io
+import tempfile
 
 import numpy as np
 import pytest
@@ -85,10 +88,27 @@ def test_a_scalar_store_shares_a_line_with_a_copy_of_long_ago(trace):
     assert shared.code == "shared-cache-line"
 
 
-def test_a_ledger_that_has_gone_to_disk_gives_the_same_finding(monkeypatch):
-    (in_memory,) = run(storing("x", 14), "totals")
-    monkeypatch.setattr(ledger, "_IN_MEMORY", 1)
-    assert [str(race) for race in run(storing("x", 14), "totals")] == [str(in_memory)]
+class SmallDisk(io.BytesIO):
+    """Takes two batches, then a part of one, then nothing."""
+
+    writes = 0
+
+    def write(self, data):
+        self.writes += 1
+        if self.writes > 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data if self.writes < 3 else data[:100])
+
+
+@pytest.mark.parametrize("disk", ["roomy", "small", "missing"])
+@pytest.mark.parametrize("tile", [14, 400])
+def test_a_ledger_that_is_sent_to_disk_gives_the_same_finding(monkeypatch, tmp_path, disk, tile):
+    (in_memory,) = run(storing("x", tile), "totals")
+    monkeypatch.setattr(ledger, "_IN_MEMORY", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone" if disk == "missing" else tmp_path))
+    if disk == "small":
+        monkeypatch.setattr(ledger, "TemporaryFile", lambda **_: SmallDisk())
+    assert [str(race) for race in run(storing("x", tile), "totals")] == [str(in_memory)]
 
 
 @pytest.mark.parametrize(("in_place", "rows"), [(False, 1), (True, 1), (False, 3)])
