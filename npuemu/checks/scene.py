@@ -8,6 +8,14 @@ from npuemu.isa.span import Span
 from npuemu.trace.record import Buffer, CoreRun
 
 
+def _nowhere() -> int:
+    return -1
+
+
+def _unnamed(_: Span) -> str | None:
+    return None
+
+
 @dataclass(eq=False, slots=True)
 class Scene:
     """The engine makes one for each core's run, and the front end keeps it up to date."""
@@ -18,9 +26,9 @@ class Scene:
     """Which pass of each enclosing loop is being issued, from 1, outermost first."""
     loops: list[tuple[int, int, int]] = field(default_factory=list)
     """For each of them that is sure to run to its end: its depth, the instructions issued before it, and its passes."""
-    site: Callable[[], int] = lambda: -1
+    site: Callable[[], int] = _nowhere
     """The call that is running."""
-    variable: Callable[[Span], str | None] = lambda _: None
+    variable: Callable[[Span], str | None] = _unnamed
     """The name by which the running line knows the tensor that holds a span."""
     auto_sync: bool = False
     inserts_sync: bool = False
@@ -29,6 +37,10 @@ class Scene:
     has_queues: bool = False
     """Whether queues take event ids, with which a hand-picked id could collide."""
     exit_site: int = -1
+
+    def release(self) -> None:
+        """The body is over. A scene outlasts it, and must not keep the front end's state alive."""
+        self.site, self.variable = _nowhere, _unnamed
 
     def buffer_at(self, space: Space, address: int) -> Buffer | None:
         within = (b for b in reversed(self.buffers.values()) if b.space is space and b.address <= address < b.end)

@@ -187,6 +187,7 @@ class Core:
         self.close()
         if self.simulation.checker:
             self.simulation.checker.core_ended(self.scene)
+        self.scene.release()
         self.finished.succeed()
 
     # What the pipes and the simulation call.

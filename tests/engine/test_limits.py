@@ -5,9 +5,11 @@ import weakref
 
 import numpy as np
 import pytest
+from kernels import line_of
 
 import npuemu
 from npuemu import asc
+from npuemu.asc.program import Program
 from npuemu.engine.device import Overrides, overriding
 
 
@@ -87,7 +89,8 @@ def test_an_interrupt_says_where_each_core_was():
         barriers[4](1000, 10)
     headline, where = caught.value.__notes__[0].splitlines()
     assert "interrupted `barriers`" in headline and "0 of 4 blocks done" in headline
-    assert "test_limits.py:18  asc.pipe_barrier(asc.PipeID.PIPE_V)  vector cores 0-3, in loop pass" in where
+    line = line_of(barriers, "pipe_barrier")
+    assert f"test_limits.py:{line}  asc.pipe_barrier(asc.PipeID.PIPE_V)  vector cores 0-3, in loop pass" in where
 
 
 def test_totals_are_those_of_a_full_trace():
@@ -116,3 +119,15 @@ def test_launches_leave_nothing_behind(settings):
     with npuemu.Device(**settings) as device:
         before = survivors(5)
         assert survivors(100) - before < 100, "an object for each launch"
+
+
+def test_a_block_that_has_ended_does_not_keep_its_program():
+    def count(progress):
+        if progress().blocks_done == 300:
+            gc.collect()
+            alive.append(sum(type(thing) is Program for thing in gc.get_objects()))
+
+    alive = []
+    with overriding(Overrides(on_progress=count)), npuemu.Device(trace="totals", check="off"):
+        copies[300](np.zeros(8, np.float32), 1)
+    assert alive[0] < 100  # the last block of each core may still be held
