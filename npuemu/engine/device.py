@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, get_args
 from npuemu.advice.adviser import advise
 from npuemu.checks.findings import Check
 from npuemu.chips import DEFAULT_CHIP, Chip, load_chip, with_figures
-from npuemu.engine.host import AddressSpace
+from npuemu.engine.host import AddressSpace, with_common_owners
 from npuemu.engine.launch import KernelError, Launch
 from npuemu.engine.progress import Progress
 from npuemu.engine.rehearsal import MAX_COPIED, Rehearsal
@@ -111,7 +111,7 @@ class Device:
         self._admit(kernel)
         if self.l2 == "cold":
             self._cache = L2(self.chip.l2_mib * 2**20)
-        arguments = {name: self._gm.memory(name, array) for name, array in kernel.arrays.items()}
+        arguments = {name: self._gm.memory(name, array) for name, array in with_common_owners(kernel.arrays).items()}
         rehearsal = self._rehearsal(kernel, arguments)
         if self.timing_only:
             simulation = self._time(kernel, arguments)

@@ -3,7 +3,8 @@
 import operator
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +93,28 @@ def host_array(name: str, value: Any) -> HostArray | None:
     data = np.asarray(value).reshape(-1).view(np.uint8)
     offset = value.ctypes.data - owner.ctypes.data if value.size else 0
     return HostArray(dtype, data, owner, offset, owner.nbytes)
+
+
+def with_common_owners(arrays: Mapping[str, HostArray]) -> dict[str, HostArray]:
+    """Arguments can share bytes under two owners, as a tensor and its `.numpy()` do. The larger owner takes both."""
+    joined = dict(arrays)
+    for names in combinations(arrays, 2):
+        first, second = joined[names[0]], joined[names[1]]
+        if first.owner is second.owner or not np.may_share_memory(first.data, second.data):
+            continue
+        large, small = (first, second) if first.whole_size >= second.whole_size else (second, first)
+        shift = (small.data.ctypes.data - small.offset) - (large.data.ctypes.data - large.offset)
+        for name, array in joined.items():
+            if array.owner is small.owner:
+                if not 0 <= array.offset + shift <= large.whole_size - array.data.size:
+                    raise UsageError(
+                        f"`{names[0]}` and `{names[1]}` share bytes, but no array holds them both; "
+                        "make one array of the whole buffer, and pass slices of it"
+                    )
+                joined[name] = array._replace(
+                    owner=large.owner, offset=array.offset + shift, whole_size=large.whole_size
+                )
+    return joined
 
 
 def _element_type(name: str, dtype: str) -> DataType:

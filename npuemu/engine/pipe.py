@@ -154,7 +154,8 @@ class PipeUnit:
         else:
             if head.gm is head.target:
                 core.inputs.expose(head)
-            self._work(head, start, occupancy, latency, head.gm.memory not in core.inputs)
+            may_wait = head.gm.memory in core.inputs and len(head.reads) == 1  # some loads have a second source
+            self._work(head, start, occupancy, latency, not may_wait)
         self.advance()
         core.resume_if_ready()
 

@@ -4,7 +4,7 @@ import gc
 import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from types import TracebackType
 from typing import Any, NamedTuple, Protocol
@@ -133,12 +133,12 @@ class Simulation:
         try:
             with np.errstate(all="ignore"):
                 self.env.run()
-                self._settle(math.inf)
+                for core in self._unfinished():  # so that the checks see what a stuck core had completed
+                    core.landings.settle(math.inf)
             self._report_hang()
         except Exception as error:
             self.fail(error)
-            with np.errstate(all="ignore"):
-                self._settle(self.env.now)
+            self._settle_after_failure()
         except KeyboardInterrupt as interrupt:
             positions = map(self._position, self._unfinished())
             interrupt.add_note(interrupted(self._progress(), positions, self.kernel.sites))
@@ -150,10 +150,13 @@ class Simulation:
                 core.abandon()
             self.culprit = culprit
 
-    def _settle(self, time: float) -> None:
-        """Let the checks see what the cores that will never finish had completed."""
+    def _settle_after_failure(self) -> None:
+        """Let the checks see what was complete. Cores in step meet the same fault, and the first one stands."""
+        culprit = self.culprit
         for core in self._unfinished():
-            core.landings.settle(time)
+            with np.errstate(all="ignore"), suppress(UsageError, UnsupportedError):
+                core.landings.settle(self.env.now)
+        self.culprit = culprit
 
     def effects(self, scene: Scene) -> Callable[[Instruction], None]:
         """What applies the effects of one core's instructions."""

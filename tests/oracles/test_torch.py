@@ -147,3 +147,8 @@ def test_a_tensor_that_a_kernel_cannot_see_is_refused(tmp_path, y, words):
     done, launches = run(tmp_path, f"launch(torch.ones(256), {y}, torch.ones(256))")
     assert (done.returncode, launches) == (1, [])
     assert words in done.stderr
+
+
+def test_a_tensor_and_its_numpy_view_race_as_one_array(tmp_path):
+    _, (launch,) = run(tmp_path, "x = torch.ones(320)\nlaunch(x.numpy(), torch.ones(256), x[TILE:])")
+    assert "race" in [found["code"] for found in launch["findings"]]
